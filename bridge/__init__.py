@@ -1,0 +1,1 @@
+"""Scenario in, scene and conditions out."""

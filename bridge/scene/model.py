@@ -1,0 +1,51 @@
+"""The `Scene`: what every source becomes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bridge.scene.boxes import Boxes
+from bridge.scene.poses import Floats, Poses
+from bridge.scene.rig import Rig
+from bridge.scene.vector_map import MapElement
+from bridge.scene.weather import Weather
+
+MAX_FRAMES = 1_000_000
+MAP_RANGE_M = 150.0
+"""How far around the ego's path a source keeps the map."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a scene came about; `run.json` reports it."""
+
+    files: tuple[Path, ...] = ()
+    """Every file that was read."""
+    ego: str | None = None
+    repairs: tuple[str, ...] = ()
+    """Each change made to the input, as a sentence."""
+    notes: tuple[str, ...] = ()
+    """What else the user should know, such as controllers that were not run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """T frames of a drive. A frame's labels are the state at exactly its time."""
+
+    fps: float
+    time_s: Floats
+    """[T], rising from 0."""
+    ego: Poses
+    """T poses of the ego frame: x forward, y left, z up, on the ground under the rear axle."""
+    boxes: Boxes
+    rig: Rig
+    map: tuple[MapElement, ...] = ()
+    weather: tuple[tuple[float, Weather], ...] = ((0.0, Weather()),)
+    """Each weather with the time at which it begins, the first at 0."""
+    origin: Origin = field(default_factory=Origin)
+
+    @property
+    def frames(self) -> int:
+        return len(self.time_s)
+
+    def weather_at(self, frame: int) -> Weather:
+        return next(weather for start, weather in reversed(self.weather) if start <= self.time_s[frame] + 1e-9)

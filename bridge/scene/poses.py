@@ -1,0 +1,58 @@
+"""Rigid poses in bulk. Quaternions are w, x, y, z; everything is float64."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+
+def quaternion_from_euler(yaw: ArrayLike, pitch: ArrayLike = 0.0, roll: ArrayLike = 0.0) -> Floats:
+    """[..., 4] for the rotation Rz(yaw) Ry(pitch) Rx(roll): positive yaw turns left, positive pitch is nose down."""
+    half = np.asarray(np.broadcast_arrays(yaw, pitch, roll), dtype=np.float64) / 2
+    (cy, cp, cr), (sy, sp, sr) = np.cos(half), np.sin(half)
+    w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
+    y, z = cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy
+    return np.stack([w, x, y, z], axis=-1)
+
+
+def rotation_matrices(quaternions: Floats) -> Floats:
+    """[..., 3, 3] from [..., 4]."""
+    w, x, y, z = np.moveaxis(quaternions / np.linalg.norm(quaternions, axis=-1, keepdims=True), -1, 0)
+    entries = [
+        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    ]
+    return np.stack(entries, axis=-1).reshape(*quaternions.shape[:-1], 3, 3)
+
+
+def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
+    """Points [N, 3] in frame b, seen in frame a. `a_from_b` is [..., 4, 4] and the result [..., N, 3]."""
+    return points_b @ a_from_b[..., :3, :3].swapaxes(-1, -2) + a_from_b[..., None, :3, 3]
+
+
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """N poses of a body in the world."""
+
+    position: Floats
+    """[N, 3], metres."""
+    rotation: Floats
+    """[N, 4]."""
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Poses":
+        return Poses(self.position[rows], self.rotation[rows])
+
+    def matrices(self) -> Floats:
+        """[N, 4, 4] world_from_body."""
+        world_from_body = np.zeros((len(self), 4, 4))
+        world_from_body[:, :3, :3] = rotation_matrices(self.rotation)
+        world_from_body[:, :3, 3] = self.position
+        world_from_body[:, 3, 3] = 1
+        return world_from_body

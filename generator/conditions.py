@@ -1,0 +1,48 @@
+"""The arrays that the model takes. NumPy only."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """What the generator is told about T frames of V views, each H by W pixels."""
+
+    layout: NDArray[np.uint8]
+    """[T, V, 6, H, W]: the box image's RGB, then the map image's."""
+    intrinsics: NDArray[np.float64]
+    """[V, 3, 3], normalised: the first row is divided by the camera's width and the second by its height."""
+    image_sizes: NDArray[np.int64]
+    """[V, 2]: each camera's own width and height."""
+    ego_from_camera: NDArray[np.float64]
+    """[V, 4, 4]."""
+    world_from_ego: NDArray[np.float64]
+    """[T, V, 4, 4]: per view, since real cameras fire at different instants."""
+    prompts: tuple[tuple[str, ...], ...]
+    """[T][V]."""
+    fps: float
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    def window(self, start: int, stop: int) -> "Conditions":
+        """Frames `start` to `stop`, the latter excluded."""
+        part = slice(start, stop)
+        return replace(
+            self, layout=self.layout[part], world_from_ego=self.world_from_ego[part], prompts=self.prompts[part]
+        )
+
+
+class ConditionSource(Protocol):
+    """Conditions handed out a few frames at a time, so that a long clip need not be in memory."""
+
+    def __len__(self) -> int:
+        """Number of frames."""
+        ...
+
+    def window(self, start: int, stop: int) -> Conditions:
+        """Frames `start` to `stop`, the latter excluded and cut to the length."""
+        ...

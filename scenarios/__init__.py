@@ -1,0 +1,1 @@
+"""The corner-case library: OpenSCENARIO files and their maps."""

@@ -1,0 +1,1 @@
+"""Shipped YAML files: rigs, weather presets, models and training recipes."""

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SAMPLES = Path(os.environ.get("SIMREAL_SAMPLES", Path(__file__).parents[2] / "shared")).resolve()
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of public samples and goldens. Without it a test skips, or fails under SIMREAL_REQUIRE_SAMPLES."""
+    if not (SAMPLES / "reference").is_dir():
+        stop = pytest.fail if os.environ.get("SIMREAL_REQUIRE_SAMPLES") else pytest.skip
+        stop(f"no samples in {SAMPLES}; set SIMREAL_SAMPLES")
+    return SAMPLES
