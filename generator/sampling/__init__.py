@@ -1,0 +1,1 @@
+"""From noise to video: the schedule, guidance and windows."""
