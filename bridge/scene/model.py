@@ -49,3 +49,7 @@ class Scene:
 
     def weather_at(self, frame: int) -> Weather:
         return next(weather for start, weather in reversed(self.weather) if start <= self.time_s[frame] + 1e-9)
+
+    def world_from_ego(self, frame: int) -> Floats:
+        """[4, 4]."""
+        return self.ego[frame : frame + 1].matrices()[0]

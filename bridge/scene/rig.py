@@ -61,6 +61,14 @@ class Rig:
     cameras: tuple[Camera, ...]
     style: LayoutStyle = "nuscenes"
 
+    def ego_from_cameras(self) -> Floats:
+        """[V, 4, 4]."""
+        return np.stack([camera.ego_from_camera for camera in self.cameras])
+
+    def cameras_from_world(self, world_from_ego: Floats) -> Floats:
+        """[V, 4, 4] for one pose of the ego."""
+        return np.linalg.inv(world_from_ego @ self.ego_from_cameras())
+
 
 class CameraConfig(Config):
     """One camera, as a rig file gives it."""

@@ -43,3 +43,20 @@ class MapElement:
     subtype: str
     points: Floats
     """[N, 3]; an outline repeats its first point."""
+    second_side: int | None = None
+    """For a lane, if known: `points[:second_side]` run along one side and `points[second_side:-1]` back along the
+    other. Layout styles that leave out a lane's cross edges use it."""
+
+    @property
+    def is_outline(self) -> bool:
+        return self.kind in OUTLINE_KINDS
+
+    @property
+    def is_traffic_lane(self) -> bool:
+        """Whether it is a lane for through traffic outside a junction. A lane of no stated type counts as one."""
+        return self.kind == "lane" and (not self.subtype or self.subtype in TRAFFIC_LANE_TYPES)
+
+    @property
+    def is_paint(self) -> bool:
+        """Whether it is a painted line; OpenDRIVE also lists kerbs and verges as marks."""
+        return self.kind == "marking" and not self.subtype.startswith(("curb", "grass", "edge", "none"))

@@ -1,0 +1,60 @@
+"""From a `Scene` to the generator's `Conditions`."""
+
+import numpy as np
+
+from bridge.projection.layout import LayoutPainter
+from bridge.projection.prompts import PromptWriter
+from bridge.scene import Scene
+from generator.conditions import Conditions
+from generator.errors import InputError
+
+DEFAULT_SIZE = (448, 256)
+MAX_SIDE_PX = 4096
+
+
+def check_size(size: tuple[int, int]) -> None:
+    """Refuses a picture size that cannot be drawn."""
+    if len(size) != 2 or not all(isinstance(side, int | np.integer) and 16 <= side <= MAX_SIDE_PX for side in size):
+        raise InputError(f"a size is a width and a height, each from 16 to {MAX_SIDE_PX} pixels, not {size}")
+
+
+class Projector:
+    """A scene's conditions, drawn when they are asked for: a `ConditionSource` for clips of any length."""
+
+    def __init__(self, scene: Scene, size: tuple[int, int] = DEFAULT_SIZE, prompt: str | None = None) -> None:
+        check_size(size)
+        self._scene = scene
+        self._painter = LayoutPainter(scene.rig, scene.map, size)
+        self._writer = PromptWriter(scene, prompt)
+
+    def __len__(self) -> int:
+        return self._scene.frames
+
+    def prompts(self, frame: int) -> tuple[str, ...]:
+        """One for each view."""
+        return self._writer.prompts(frame)
+
+    def window(self, start: int, stop: int) -> Conditions:
+        """Frames `start` to `stop`, the latter excluded and cut to the scene's length."""
+        scene, cameras = self._scene, self._scene.rig.cameras
+        frames, world_from_ego = range(scene.frames)[start:stop], scene.ego[start:stop].matrices()
+        layout = np.zeros((len(frames), *self._painter.shape), np.uint8)
+        for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
+            self._painter.paint(pose, scene.boxes.at(frame), images)
+        return Conditions(
+            layout=layout,
+            intrinsics=np.stack([camera.intrinsics_at(1, 1) for camera in cameras]),
+            image_sizes=np.array([(camera.width, camera.height) for camera in cameras]),
+            ego_from_camera=scene.rig.ego_from_cameras(),
+            world_from_ego=np.repeat(world_from_ego[:, None], len(cameras), axis=1),
+            prompts=tuple(self.prompts(frame) for frame in frames),
+            fps=scene.fps,
+        )
+
+
+def project(scene: Scene, size: tuple[int, int] = DEFAULT_SIZE, prompt: str | None = None) -> Conditions:
+    """Layout images of width and height `size`, cameras and prompts, for every frame at once.
+
+    `prompt` replaces the surroundings in each prompt, and the time of day or the weather if it names them.
+    """
+    return Projector(scene, size, prompt).window(0, scene.frames)

@@ -1,0 +1,94 @@
+"""Prompts in the training format: time of day, weather, surroundings, objects, description."""
+
+import math
+import re
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+
+from bridge.projection.surroundings import Surroundings
+from bridge.scene import Boxes, Camera, Scene, Weather
+from bridge.scene.poses import Floats, transform_points
+
+CAPTION_HZ = 2.0
+"""The training captions were made at this rate, and each frame took the nearest."""
+OBJECT_RANGE_M = 80.0
+
+_NOUNS = {
+    "construction": "construction vehicle",
+    "emergency": "emergency vehicle",
+    "other": "obstacle",
+}
+_NAMES_TIME = re.compile(
+    r"\b(day(time|light)?|(mid)?night(time)?|sunset|sunrise|dusk|dawn|evening|morning|noon)\b", re.I
+)
+_NAMES_WEATHER = re.compile(
+    r"\b(clear sky|sunny|cloudy|overcast|rain(y|ing)?|snow(y|ing)?|fog(gy)?|mist(y)?|storm(y)?|drizzle)\b", re.I
+)
+
+
+def time_of_day(weather: Weather) -> str:
+    elevation = math.degrees(weather.sun_elevation)
+    return "daytime" if elevation > 5 else "sunset" if elevation > -5 else "night"
+
+
+def weather_words(weather: Weather) -> str:
+    words = []
+    if weather.rain > 0:
+        words.append("rainy" if weather.rain > 0.3 else "light rain")
+    if weather.snow > 0:
+        words.append("snowy")
+    if weather.visibility < 300:
+        words.append("foggy")
+    if not words:
+        words.append("overcast" if weather.cloud > 0.7 else "cloudy" if weather.cloud > 0.3 else "clear sky")
+    return ", ".join([*words, "wet road"] if weather.wetness > 0.5 else words)
+
+
+def in_view(corners_camera: Floats, camera: Camera) -> np.ndarray:
+    """[N]: which boxes, given as corners [N, 8, 3] in the camera's frame, no side of the view cuts off whole."""
+    u, v, depth = np.moveaxis(corners_camera @ camera.intrinsics.T, -1, 0)
+    inside = np.stack([depth, u, camera.width * depth - u, v, camera.height * depth - v]) > 0
+    return inside.any(axis=2).all(axis=0)
+
+
+def _describe_objects(boxes: Boxes, corners_camera: Floats, camera: Camera) -> list[str]:
+    """The object list and the description, or neither for a view with nothing in it."""
+    centers = corners_camera.mean(axis=1)
+    distance = np.linalg.norm(centers, axis=1)
+    seen = np.flatnonzero(in_view(corners_camera, camera) & (distance < OBJECT_RANGE_M) & ~boxes.is_ego)
+    if len(seen) == 0:
+        return []
+    seen = seen[np.argsort(distance[seen], kind="stable")]
+    nouns = [_NOUNS.get(category, category) for category in boxes.category[seen]]
+    listed = [
+        noun if count == 1 else noun + ("es" if noun.endswith("s") else "s") for noun, count in Counter(nouns).items()
+    ]
+    where = "close by" if distance[seen[0]] < 15 else "further along" if distance[seen[0]] < 40 else "in the distance"
+    return [", ".join(listed), f"{'An' if nouns[0][0] in 'aeiou' else 'A'} {nouns[0]} is {where}"]
+
+
+class PromptWriter:
+    """One prompt for each view of each frame of a scene."""
+
+    def __init__(self, scene: Scene, text: str | None = None) -> None:
+        """`text` takes the place of the surroundings, and of the time of day or the weather if it names them."""
+        self._scene, self._text = scene, " ".join((text or "").split()).rstrip(".")
+        self._surroundings = Surroundings(scene.map)
+        self._captions = lru_cache(maxsize=2)(self._caption)
+
+    def prompts(self, frame: int) -> tuple[str, ...]:
+        weather = self._scene.weather_at(frame)
+        sky = [(time_of_day(weather), _NAMES_TIME), (weather_words(weather), _NAMES_WEATHER)]
+        opening = [words for words, named in sky if not named.search(self._text)]
+        period = max(1, round(self._scene.fps / CAPTION_HZ))
+        captioned = min((frame + period // 2) // period * period, self._scene.frames - 1)
+        return tuple(". ".join(opening + fields) + "." for fields in self._captions(captioned))
+
+    def _caption(self, frame: int) -> list[list[str]]:
+        scene, boxes = self._scene, self._scene.boxes.at(frame)
+        place = self._text or self._surroundings.describe(scene.ego.position[frame])
+        views = zip(scene.rig.cameras, scene.rig.cameras_from_world(scene.world_from_ego(frame)), strict=True)
+        corners = boxes.corners()
+        return [[place, *_describe_objects(boxes, transform_points(pose, corners), camera)] for camera, pose in views]

@@ -1,0 +1,149 @@
+"""The scene folder, format 1. `docs/scenes.md` describes it."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from bridge.scene import tables
+from bridge.scene.model import MAX_FRAMES, Origin, Scene
+from bridge.scene.rig import MAX_CAMERAS, Camera, CameraName, LayoutStyle, Pixels, Rig, check_unique_names
+from bridge.scene.timing import MAX_FPS
+from bridge.scene.weather import Weather
+from generator.config import Config, validate
+from generator.errors import InputError
+from generator.files import atomic_folder
+
+FORMAT_VERSION = 1
+HEADER = "scene.json"
+MAX_HEADER_BYTES = 64 << 20
+_FILES = (HEADER, "ego.parquet", "boxes.parquet", "map.parquet")
+
+_Row3 = tuple[float, float, float]
+_Row4 = tuple[float, float, float, float]
+
+
+class _Open(Config):
+    """Other programs may add fields of their own to the format."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class _CameraEntry(_Open):
+    name: CameraName
+    width: Pixels
+    height: Pixels
+    intrinsics: tuple[_Row3, _Row3, _Row3]
+    ego_from_camera: tuple[_Row4, _Row4, _Row4, _Row4]
+
+    @model_validator(mode="after")
+    def _is_a_camera(self) -> Self:
+        (fx, skew, _), (below, fy, _), last = self.intrinsics
+        if min(fx, fy) <= 0 or skew or below or last != (0, 0, 1):
+            raise ValueError("intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0")
+        rotation = np.array(self.ego_from_camera)[:3, :3]
+        rigid = np.allclose(rotation @ rotation.T, np.eye(3), atol=2e-2) and np.linalg.det(rotation) > 0
+        if not rigid or self.ego_from_camera[3] != (0, 0, 0, 1):
+            raise ValueError("ego_from_camera is not a rotation and a translation")
+        return self
+
+
+class _WeatherEntry(_Open):
+    time_s: float
+    weather: Weather
+
+
+class _Header(_Open):
+    format_version: int
+    fps: float = Field(gt=0, le=MAX_FPS)
+    frames: int = Field(ge=1, le=MAX_FRAMES)
+    cameras: list[_CameraEntry] = Field(min_length=1, max_length=MAX_CAMERAS)
+    layout_style: LayoutStyle = "nuscenes"
+    weather: Annotated[list[_WeatherEntry], Field(min_length=1)] = [_WeatherEntry(time_s=0, weather=Weather())]
+
+    @field_validator("format_version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"this release reads format {FORMAT_VERSION}, not {version}")
+        return version
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        check_unique_names([camera.name for camera in self.cameras])
+        starts = [entry.time_s for entry in self.weather]
+        if starts[0] != 0 or starts != sorted(starts):
+            raise ValueError("the time_s of weather entries must rise from 0")
+        return self
+
+
+def write_scene(scene: Scene, folder: str | Path, overwrite: bool = False) -> None:
+    """Stores `scene` in a new folder, which appears whole or not at all."""
+    cameras = [
+        {**vars(camera), "intrinsics": camera.intrinsics.tolist(), "ego_from_camera": camera.ego_from_camera.tolist()}
+        for camera in scene.rig.cameras
+    ]
+    fields = {
+        "format_version": FORMAT_VERSION,
+        "fps": scene.fps,
+        "frames": scene.frames,
+        "cameras": cameras,
+        "layout_style": scene.rig.style,
+        "weather": [{"time_s": start, "weather": weather} for start, weather in scene.weather],
+    }
+    header = validate(_Header, fields, Path(folder) / HEADER)
+    with atomic_folder(Path(folder), HEADER, overwrite) as staged:
+        (staged / HEADER).write_text(header.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        contents = (tables.ego_table(scene), tables.box_table(scene), tables.map_table(scene.map))
+        for name, table in zip(_FILES[1:], contents, strict=True):
+            pq.write_table(table, staged / name)
+
+
+def read_scene(folder: str | Path) -> Scene:
+    """The scene in a folder, checked in full."""
+    files = header_file, ego_file, box_file, map_file = tuple(Path(folder) / name for name in _FILES)
+    header = validate(_Header, _read_json(header_file), header_file)
+    time_s, ego = tables.read_ego(_read_table(ego_file), header.frames)
+    boxes = tables.read_boxes(_read_table(box_file), time_s)
+    cameras = tuple(
+        Camera(entry.name, entry.width, entry.height, np.array(entry.intrinsics), np.array(entry.ego_from_camera))
+        for entry in header.cameras
+    )
+    return Scene(
+        fps=header.fps,
+        time_s=time_s,
+        ego=ego,
+        boxes=boxes,
+        rig=Rig(cameras, header.layout_style),
+        map=tables.read_map(_read_table(map_file)),
+        weather=tuple((entry.time_s, entry.weather) for entry in header.weather),
+        origin=Origin(files, ego=next(iter(boxes.name[boxes.is_ego]), None)),
+    )
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_HEADER_BYTES:
+            raise InputError(f"larger than the limit of {MAX_HEADER_BYTES >> 20} MiB", path)
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", path, error.lineno) from error
+    except UnicodeDecodeError as error:
+        raise InputError("not UTF-8 or UTF-16 text", path, f"byte {error.start}") from error
+    except RecursionError as error:
+        raise InputError("nested too deeply", path) from error
+
+
+def _read_table(path: Path) -> tables.Columns:
+    if not path.is_file():
+        raise InputError("missing from the scene folder", path)
+    try:
+        return tables.Columns(pq.ParquetFile(path).read(), path)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"not a readable Parquet file: {error}", path) from error

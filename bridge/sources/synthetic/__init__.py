@@ -1,0 +1,5 @@
+"""Randomised scenes, made up from a seed: the draft model's training data."""
+
+from bridge.sources.synthetic.scenes import random_scene
+
+__all__ = ["random_scene"]

@@ -1,0 +1,1 @@
+sun_elevation: 0.9
