@@ -65,6 +65,13 @@ class DenoiserConfig(Config):
     def width(self) -> int:
         return self.heads * self.head_width
 
+    def size_fault(self, width: int, height: int) -> str | None:
+        """Why images of that size cannot be generated, if they cannot."""
+        limit = self.position_grid * TOKEN_STRIDE
+        if all(0 < side <= limit and side % TOKEN_STRIDE == 0 for side in (width, height)):
+            return None
+        return f"width and height must be multiples of {TOKEN_STRIDE} up to {limit}, not {width}x{height}"
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.width % 4:

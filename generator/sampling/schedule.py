@@ -1,9 +1,12 @@
 """Noise levels, from 1 (noise) to 0 (clean)."""
 
+import torch
 from diffusers import FlowMatchEulerDiscreteScheduler
 from torch import Tensor
 
 from generator.model.config import TIMESTEPS
+
+DEFAULT_SHIFT = 3.0
 
 
 def training_sigmas(shift: float) -> Tensor:
@@ -11,8 +14,9 @@ def training_sigmas(shift: float) -> Tensor:
     return FlowMatchEulerDiscreteScheduler(TIMESTEPS, shift).sigmas
 
 
-def sampling_sigmas(shift: float, steps: int) -> Tensor:
-    """[steps + 1], falling from 1 to 0."""
+def sampling_sigmas(shift: float, steps: int, start: float = 1.0) -> Tensor:
+    """Falling from `start` to 0 through the levels of a schedule of `steps` steps that lie between the two."""
     scheduler = FlowMatchEulerDiscreteScheduler(TIMESTEPS, shift)
     scheduler.set_timesteps(steps)
-    return scheduler.sigmas
+    later = scheduler.sigmas[1:]
+    return torch.cat([torch.tensor([start], dtype=later.dtype), later[later < start]])

@@ -15,7 +15,7 @@ from generator.config import Config
 from generator.model.config import TIMESTEPS
 from generator.model.inputs import DenoiserInputs, Text, per_clip
 from generator.parts import TextEncoder
-from generator.sampling.schedule import training_sigmas
+from generator.sampling.schedule import DEFAULT_SHIFT, training_sigmas
 from generator.views import view_order
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -58,7 +58,7 @@ class StepConfig(Config):
     reference_image_share: Probability = 0.5
     """The chance of each of their images to be clean in image prediction."""
     dropout: Dropout = Dropout()
-    shift: PositiveFloat = 3.0
+    shift: PositiveFloat = DEFAULT_SHIFT
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,54 @@
+"""Reads a denoiser's weights."""
+
+import pickle
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from generator.errors import InputError
+from generator.model.config import DenoiserConfig
+from generator.model.denoiser import Denoiser
+
+
+def load_denoiser(
+    config: DenoiserConfig, path: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
+) -> Denoiser:
+    """From a `.safetensors` or `torch.save` file, which must hold exactly the tensors that `config` describes."""
+    tensors = _read_tensors(path)
+    with torch.device("meta"):
+        denoiser = Denoiser(config)
+    _check_match(tensors, denoiser.state_dict(), path)
+    denoiser.load_state_dict({key: tensor.to(device, dtype) for key, tensor in tensors.items()}, assign=True)
+    return denoiser.eval()
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError as error:
+        raise InputError("is damaged or holds objects other than tensors, which are never loaded", path) from error
+    # The readers have no common error type for a damaged file.
+    except Exception as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(f"cannot be read as a checkpoint; it may be damaged or incomplete ({cause})", path) from error
+    if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
+        raise InputError("is not a flat mapping from names to tensors", path)
+    return tensors
+
+
+def _check_match(found: dict[str, Tensor], expected: dict[str, Tensor], path: Path) -> None:
+    faults = {
+        "missing": [key for key in expected if key not in found],
+        "unexpected": [key for key in found if key not in expected],
+        "of the wrong shape": [
+            f"{key}: {list(found[key].shape)} instead of {list(tensor.shape)}"
+            for key, tensor in expected.items()
+            if key in found and found[key].shape != tensor.shape
+        ],
+    }
+    if listed := [f"{len(keys)} {kind} (first {keys[0]})" for kind, keys in faults.items() if keys]:
+        raise InputError(f"its tensors do not fit the model's `denoiser` settings: {'; '.join(listed)}", path)

@@ -1,0 +1,73 @@
+"""From a model's name to a `Generator`."""
+
+from pathlib import Path
+
+import torch
+
+from generator import hub
+from generator.checkpoints import load_denoiser
+from generator.errors import InputError
+from generator.model.config import TOKEN_STRIDE
+from generator.parts import Autoencoder, TextEncoder
+from generator.sampling.schedule import DEFAULT_SHIFT
+from generator.sampling.video import Generator
+from generator.settings import HubFile, HubRepo, ModelConfig, choose_model, default_device, find_model
+
+
+def load_generator(name_or_path: str | Path, device: torch.device | str | None, dtype: torch.dtype | None) -> Generator:
+    """See `generator.load`."""
+    device = _usable(device or default_device())
+    dtype = dtype or (torch.float16 if device.type == "cuda" else torch.float32)
+    choice = choose_model(name_or_path, device.type)
+    config = find_model(choice.model)
+    for path in (config.checkpoint, config.base, config.draft_parts):
+        if isinstance(path, Path) and not path.exists():
+            raise InputError(f"does not exist, but model {config.name!r} needs it", path)
+
+    # The base comes first: it is the gated part, and a refusal should not follow a long download.
+    autoencoder, text_encoder, shift = _load_parts(config, device, dtype)
+    checkpoint = hub.fetch_file(config.checkpoint) if isinstance(config.checkpoint, HubFile) else config.checkpoint
+    denoiser = load_denoiser(config.denoiser, checkpoint, device, dtype).requires_grad_(False)
+    model = Generator(config, denoiser, autoencoder, text_encoder, shift=shift, reason=choice.reason)
+    _check_parts_fit(model)
+    return model
+
+
+def _usable(name: torch.device | str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"device {str(name)!r} cannot be used: {cause}") from error
+
+
+def _load_parts(
+    config: ModelConfig, device: torch.device, dtype: torch.dtype
+) -> tuple[Autoencoder, TextEncoder, float]:
+    """Each kind is imported only when asked for, which spares the draft model the import of transformers' models."""
+    if config.draft_parts is not None:
+        from generator.draft import load_parts
+
+        autoencoder, text_encoder = load_parts(config.draft_parts)
+        for part, place in ((autoencoder, device), (text_encoder, "cpu")):
+            assert isinstance(part, torch.nn.Module)
+            part.to(place).eval()
+        return autoencoder, text_encoder, DEFAULT_SHIFT
+
+    from generator import sd3
+
+    folder = hub.fetch_folders(config.base, sd3.FOLDERS) if isinstance(config.base, HubRepo) else config.base
+    assert folder is not None
+    return sd3.SD3Autoencoder(folder).to(device), sd3.SD3TextEncoder(folder, device, dtype), sd3.read_shift(folder)
+
+
+@torch.no_grad()
+def _check_parts_fit(model: Generator) -> None:
+    tokens, pooled = model.text_encoder.encode([""])
+    image = torch.zeros(1, 3, 4 * TOKEN_STRIDE, 4 * TOKEN_STRIDE, device=model.denoiser.device)
+    channels = model.autoencoder.encode(image).shape[1]
+    found = {"text_width": tokens.shape[-1], "pooled_width": pooled.shape[-1], "latent_channels": channels}
+    for key, value in found.items():
+        if (expected := getattr(model.config.denoiser, key)) != value:
+            cause = f"is {expected}, but the model's text encoder and autoencoder need {value}"
+            raise InputError(cause, f"model {model.name!r}", f"denoiser.{key}")

@@ -1,0 +1,103 @@
+"""The VAE, text encoders and schedule of a Stable Diffusion 3 folder in diffusers' layout."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler
+from torch import Tensor, nn
+from transformers import AutoTokenizer, CLIPTextModelWithProjection, T5EncoderModel
+
+from generator.errors import InputError
+
+_ENCODERS = ("text_encoder", "text_encoder_2", "text_encoder_3")
+_TOKENIZERS = ("tokenizer", "tokenizer_2", "tokenizer_3")
+FOLDERS = ("scheduler", "vae", *_ENCODERS, *_TOKENIZERS)
+# T5 gets 77 too, not the 256 that are usual for SD3.
+_TOKENS = 77
+_PROMPTS_AT_ONCE = 16
+
+
+class SD3Autoencoder(nn.Module):
+    """The VAE in float32, with its latents shifted and scaled."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.vae = _read_network(AutoencoderKL, folder / "vae", torch_dtype=torch.float32)
+        self.scale, self.shift = self.vae.config.scaling_factor, self.vae.config.shift_factor or 0.0
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The posterior's mean."""
+        return (self.vae.encode(images).latent_dist.mean - self.shift) * self.scale
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self.vae.decode(latents / self.scale + self.shift).sample
+
+
+class SD3TextEncoder:
+    """CLIP-L, CLIP-G and T5. They rest on the CPU, and each is on `device` only while it works."""
+
+    def __init__(self, folder: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> None:
+        self.device = device
+        self.tokenizers = [_read_tokenizer(folder / name) for name in _TOKENIZERS]
+        kinds = (CLIPTextModelWithProjection, CLIPTextModelWithProjection, T5EncoderModel)
+        self.encoders = [
+            _read_network(kind, folder / name, dtype=dtype) for kind, name in zip(kinds, _ENCODERS, strict=True)
+        ]
+
+    def tokenize(self, prompts: Sequence[str]) -> list[Tensor]:
+        """[N, 77] for each encoder. Longer prompts are cut, as in training."""
+        options = {"padding": "max_length", "max_length": _TOKENS, "truncation": True, "return_tensors": "pt"}
+        return [tokenizer(list(prompts), **options).input_ids for tokenizer in self.tokenizers]
+
+    @torch.no_grad()
+    def encode(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Tokens [N, 154, C] and pooled vectors [N, P]."""
+        *clips, t5 = (self._run(*pair) for pair in zip(self.encoders, self.tokenize(prompts), strict=True))
+        t5_tokens = torch.cat([output.last_hidden_state for output in t5])
+        clip_tokens = torch.cat([torch.cat([output.hidden_states[-2] for output in clip]) for clip in clips], dim=-1)
+        pooled = torch.cat([torch.cat([output.text_embeds for output in clip]) for clip in clips], dim=-1)
+        clip_tokens = nn.functional.pad(clip_tokens, (0, t5_tokens.shape[-1] - clip_tokens.shape[-1]))
+        return torch.cat([clip_tokens, t5_tokens], dim=1), pooled
+
+    def _run(self, encoder: nn.Module, ids: Tensor) -> list[Any]:
+        """No attention mask is given: the denoiser was trained without one, and it would change T5's output."""
+        all_layers = isinstance(encoder, CLIPTextModelWithProjection)
+        try:
+            encoder.to(self.device)
+            chunks = ids.to(self.device).split(_PROMPTS_AT_ONCE)
+            return [encoder(chunk, output_hidden_states=all_layers) for chunk in chunks]
+        finally:
+            encoder.to("cpu")
+
+
+def read_shift(folder: Path) -> float:
+    """The shift of the folder's noise schedule."""
+    return float(_read(FlowMatchEulerDiscreteScheduler, folder / "scheduler").config.shift)
+
+
+def _read(kind: Any, folder: Path, **options: Any) -> Any:
+    if not folder.is_dir():
+        raise InputError(f"has no {folder.name}/, so it is not an SD3 folder in diffusers' layout", folder.parent)
+    try:
+        return kind.from_pretrained(folder, local_files_only=True, **options)
+    # The readers have no common error type for a damaged file.
+    except Exception as error:
+        raise InputError(f"cannot be loaded: {error}", folder) from error
+
+
+def _read_network(kind: Any, folder: Path, **options: Any) -> Any:
+    network, report = _read(kind, folder, use_safetensors=True, output_loading_info=True, **options)
+    # The libraries would go on with random values in their place.
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"its weights lack {len(missing)} tensors (first {missing[0]})", folder)
+    return network.eval().requires_grad_(False)
+
+
+def _read_tokenizer(folder: Path) -> Any:
+    tokenizer = _read(AutoTokenizer, folder)
+    # Without its files a tokenizer still loads, and turns every word into the unknown token.
+    if not any((folder / name).is_file() for name in ("tokenizer.json", "vocab.json", "spiece.model")):
+        raise InputError("holds no vocabulary", folder)
+    return tokenizer

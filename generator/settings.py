@@ -1,0 +1,167 @@
+"""A model's YAML file: its architecture, where its weights are and how to sample it. Reading one loads no torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Discriminator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Tag, model_validator
+
+from generator.config import Config, find_config, read_yaml, shipped_names, validate
+from generator.errors import InputError
+from generator.model.config import TIMESTEPS, DenoiserConfig
+
+MODEL_FILE = "model.yaml"
+DRAFT_FOLDER = Path(__file__).parent / "weights" / "draft"
+_PATH_KEYS = ("checkpoint", "base", "draft_parts")
+
+
+class HubRepo(Config):
+    """A repository on the Hugging Face hub."""
+
+    repo: str
+    revision: str | None = None
+
+
+class HubFile(HubRepo):
+    file: str
+
+
+_HUB_OR_PATH = Discriminator(lambda value: "hub" if isinstance(value, dict | HubRepo) else "path")
+_Local = Annotated[Path, Tag("path")]
+
+
+class SamplingConfig(Config):
+    steps: int = Field(default=40, ge=1, le=TIMESTEPS)
+    guidance: float = Field(default=4.0, ge=0)
+    """1 turns guidance off, which halves the work."""
+    window: PositiveInt = 19
+    """Frames that are denoised together."""
+    carried_frames: NonNegativeInt = 3
+    """Last frames of a window that start the next."""
+    empty_layout: float = Field(default=0.0, ge=0, le=1)
+    """The pixel value that means "no layout"."""
+    shift: PositiveFloat | None = None
+    """Of the noise schedule. If unset, that of the base folder, or 3 without one."""
+
+    @model_validator(mode="after")
+    def _advances(self) -> Self:
+        if self.carried_frames >= self.window:
+            raise ValueError(f"carried_frames ({self.carried_frames}) must be less than window ({self.window})")
+        return self
+
+
+class TrainedCamera(Config):
+    yaw_deg: float
+    """Left is positive."""
+    fov_deg: PositiveFloat
+    """Horizontal."""
+    height_m: float
+    aspect: PositiveFloat
+    """The camera's own width over its height."""
+    pitch_deg: float = 0.0
+    """Up is positive."""
+
+
+class TrainedOn(Config):
+    """What the weights have seen, for warnings. Nothing is said about a field that is left empty."""
+
+    fps: tuple[PositiveFloat, ...] = ()
+    sizes: tuple[tuple[PositiveInt, PositiveInt], ...] = ()
+    """Width and height."""
+    rigs: dict[str, Annotated[tuple[TrainedCamera, ...], Field(min_length=1)]] = Field(default_factory=dict)
+
+
+class ModelConfig(Config):
+    """Paths in a file are relative to that file; `read_model` makes them absolute."""
+
+    name: str
+    note: str = ""
+    """One line that users should see, such as the licence."""
+    denoiser: DenoiserConfig
+    checkpoint: Annotated[Annotated[HubFile, Tag("hub")] | _Local, _HUB_OR_PATH]
+    base: Annotated[Annotated[HubRepo, Tag("hub")] | _Local, _HUB_OR_PATH] | None = None
+    """An SD3 folder in diffusers' layout, for its VAE, text encoders and schedule."""
+    draft_parts: Path | None = None
+    """The draft model's autoencoder and text encoder, in place of `base`."""
+    size: tuple[PositiveInt, PositiveInt]
+    """Width and height at which to render."""
+    trained: TrainedOn = TrainedOn()
+    sampling: SamplingConfig = SamplingConfig()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.base is None) == (self.draft_parts is None):
+            raise ValueError("give exactly one of base and draft_parts")
+        if fault := self.denoiser.size_fault(*self.size):
+            raise ValueError(f"size: {fault}")
+        return self
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model's name or path, and why it was picked if the user left that to `auto`."""
+
+    model: str | Path
+    reason: str | None = None
+
+
+def choose_model(name_or_path: str | Path, device_type: str | None = None) -> Choice:
+    """Settles `auto`. Only for that, and only with no `device_type` such as "cpu", is torch imported."""
+    if str(name_or_path).lower() != "auto":
+        return Choice(name_or_path)
+    if (device_type or default_device()) == "cuda":
+        return Choice("unimlvg", "a CUDA GPU is available")
+    return Choice("draft", "no CUDA GPU is in use")
+
+
+def default_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def find_model(name_or_path: str | Path) -> ModelConfig:
+    """The settings of a shipped model, of a YAML file, or of a folder that holds `model.yaml`."""
+    return read_model(_model_file(choose_model(name_or_path).model, Path()))
+
+
+def read_model(path: Path, extended_by: tuple[Path, ...] = ()) -> ModelConfig:
+    """The settings in a file, laid over those of the model that its `extends` key names."""
+    if path.resolve() in extended_by:
+        raise InputError("the files extend each other in a circle", path, "extends")
+    data = read_yaml(path)
+    if isinstance(data, dict):
+        folder = path.absolute().parent
+        # The name is never inherited: other weights must not be reported under a released model's name.
+        data.setdefault("name", folder.name if path.name == MODEL_FILE else path.stem)
+        data |= {key: folder / Path(data[key]).expanduser() for key in _PATH_KEYS if isinstance(data.get(key), str)}
+        if "extends" in data:
+            try:
+                parent = _model_file(str(data.pop("extends")), folder)
+            except InputError as error:
+                raise InputError(str(error), path, "extends") from None
+            data = _overlay(read_model(parent, (*extended_by, path.resolve())).model_dump(), data)
+    return validate(ModelConfig, data, path)
+
+
+def _model_file(name_or_path: str | Path, folder: Path) -> Path:
+    name, shipped = str(name_or_path).lower(), shipped_names("models")
+    if name in shipped:
+        return find_config("models", name)
+    path = DRAFT_FOLDER if name == "draft" else folder / Path(name_or_path).expanduser()
+    if path.is_dir():
+        if not (path / MODEL_FILE).is_file():
+            raise InputError(f"holds no {MODEL_FILE}, so it is not a model", path)
+        return path / MODEL_FILE
+    if not path.is_file():
+        names = ", ".join(["auto", "draft", *shipped])
+        raise InputError(f"{str(name_or_path)!r} is neither a file, a folder nor a model's name ({names})")
+    if path.suffix in (".pth", ".safetensors"):
+        raise InputError("is a checkpoint; name it as `checkpoint` in a model YAML file, and give that file", path)
+    return path
+
+
+def _overlay(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _overlay(base.get(key), value) for key, value in changes.items()}
+    return changes
