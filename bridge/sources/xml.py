@@ -1,0 +1,122 @@
+"""Safe XML loading, and typed attributes whose errors name the file and the line."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from lxml import etree
+
+from generator.errors import InputError
+
+MAX_XML_BYTES = 512 << 20
+MAX_MAGNITUDE = 1e12
+"""Of any number. Files write 1e10 for "no limit"; beyond this, products of a few numbers stop being meaningful."""
+
+Element = etree._Element
+
+
+class Node:
+    """One element of a file. An attribute with no `default` is required."""
+
+    def __init__(self, element: Element, file: Path) -> None:
+        self.element, self.file = element, file
+        self.tag: str = element.tag
+
+    @property
+    def line(self) -> int:
+        return self.element.sourceline  # type: ignore[return-value]
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, self.file, self.line)
+
+    def children(self, path: str = "*") -> list[Self]:
+        """The elements at a path of tags, such as `lanes/laneSection`."""
+        tag, _, rest = path.partition("/")
+        found = [self._wrap(element) for element in self.element.iterchildren(tag)]
+        return [node for child in found for node in child.children(rest)] if rest else found
+
+    def find(self, path: str) -> Self | None:
+        """The element at `path`, of which there may be one at most."""
+        found = self.children(path)
+        if len(found) > 1:
+            raise found[1].error(f"<{self.tag}> takes one element here, but <{found[1].tag}> follows <{found[0].tag}>")
+        return found[0] if found else None
+
+    def child(self, path: str = "*") -> Self:
+        """The one element at `path`."""
+        found = self.find(path)
+        if found is None:
+            raise self.error(f"<{self.tag}> is empty" if path == "*" else f"<{self.tag}> has no <{path}>")
+        return found
+
+    def has(self, name: str) -> bool:
+        return self.element.get(name) is not None
+
+    def text(self, name: str, default: str | None = None) -> str:
+        value = self.element.get(name, default)
+        if value is None:
+            raise self.error(f"<{self.tag}> has no attribute {name!r}")
+        return value
+
+    def number(
+        self, name: str, default: float | None = None, *, least: float = -MAX_MAGNITUDE, most: float = MAX_MAGNITUDE
+    ) -> float:
+        if default is not None and not self.has(name):
+            return default
+        text = self.text(name)
+        try:
+            value = float(text)
+        except ValueError:
+            raise self._bad(name, "a number") from None
+        if not least <= value <= most:
+            raise self._bad(name, f"a number from {least:g} to {most:g}")
+        return value
+
+    def integer(self, name: str, default: int | None = None, *, least: float = -MAX_MAGNITUDE) -> int:
+        value = self.number(name, default, least=least)
+        if value != int(value):
+            raise self._bad(name, "a whole number")
+        return int(value)
+
+    def choice(self, name: str, options: Collection[str], default: str | None = None) -> str:
+        value = self.text(name, default)
+        if value not in options:
+            raise self._bad(name, "one of the supported values: " + ", ".join(options))
+        return value
+
+    def flag(self, name: str, default: bool | None = None) -> bool:
+        fallback = None if default is None else str(default).lower()
+        return self.choice(name, ("true", "false", "1", "0"), fallback) in ("true", "1")
+
+    def _bad(self, name: str, wanted: str) -> InputError:
+        return self.error(f'<{self.tag}> {name}="{self.text(name)[:60]}" is not {wanted}')
+
+    def _wrap(self, element: Element) -> Self:
+        return type(self)(element, self.file)
+
+
+def read_xml(path: Path, root_tag: str) -> Node:
+    """The root of a file. Nothing but that file is opened, and entity declarations are refused."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        if not path.is_file():
+            raise InputError("is not a file" if path.exists() else "no such file", path)
+        if path.stat().st_size > MAX_XML_BYTES:
+            raise InputError(f"larger than the limit of {MAX_XML_BYTES >> 20} MiB for an XML file", path)
+        root = etree.fromstring(path.read_bytes(), parser)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from error
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"not valid XML: {error.msg}", path, error.lineno) from error
+    dtd = root.getroottree().docinfo.internalDTD
+    if dtd is not None and dtd.entities():  # type: ignore[attr-defined]
+        raise InputError(
+            "the DOCTYPE above this line declares XML entities, which are refused", path, Node(root, path).line
+        )
+    if root.tag.startswith("{"):
+        for element in root.iter("*"):
+            element.tag = etree.QName(element).localname
+    node = Node(root, path)
+    if node.tag != root_tag:
+        raise node.error(f"the root element is <{node.tag}>, not <{root_tag}>")
+    return node
