@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from numbers import Integral
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -31,6 +32,18 @@ Progress = Callable[[int, int], None]
 
 DEFAULT_STRENGTH = 0.8
 MAX_REFERENCE_FRAMES = 3
+
+
+class Options(TypedDict, total=False):
+    """The optional keywords of `Generator.generate` and `Generator.stream`."""
+
+    reference: Frames | None
+    """[R, V, H, W, 3]: 1 to 3 real first frames, which are given back as they are."""
+    video: Frames | VideoReader | None
+    """Frames to start from, in place of pure noise."""
+    strength: float | None
+    """The noise level in (0, 1] that `video` is raised to and denoised from; 0.8 by default."""
+    progress: Progress | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,48 +88,16 @@ class Generator:
         check_conditions(conditions, len(conditions), self.config.denoiser)
         return coverage_warnings(self.config, conditions)
 
-    def generate(
-        self,
-        conditions: ConditionSource,
-        seed: int = 0,
-        *,
-        reference: Frames | None = None,
-        video: Frames | VideoReader | None = None,
-        strength: float | None = None,
-        progress: Progress | None = None,
-    ) -> Frames:
+    def generate(self, conditions: ConditionSource, seed: int = 0, **options: Unpack[Options]) -> Frames:
         """The whole of `stream` as one array [T, V, H, W, 3]."""
-        parts = self.stream(
-            conditions, seed=seed, reference=reference, video=video, strength=strength, progress=progress
-        )
-        return np.concatenate(list(parts))
+        return np.concatenate(list(self.stream(conditions, seed=seed, **options)))
 
-    def stream(
-        self,
-        source: ConditionSource,
-        *,
-        seed: int = 0,
-        reference: Frames | None = None,
-        video: Frames | VideoReader | None = None,
-        strength: float | None = None,
-        progress: Progress | None = None,
-    ) -> Iterator[Frames]:
-        """Runs of frames [n, V, H, W, 3] that add up to one frame for each of `source`, which is read by windows.
-
-        `reference` [R, V, H, W, 3] holds 1 to 3 real first frames, which are given back as they are.
-        `video` is noised to the level `strength` in (0, 1], 0.8 by default, and denoised from there.
-        """
-        windows = self.windows(
-            source, seed=seed, reference=reference, video=video, strength=strength, progress=progress
-        )
-
-        def frames() -> Iterator[Frames]:
-            if reference is not None:
-                yield reference.copy()
-            for window in windows:
-                yield decode_frames(self.autoencoder, window.latents[window.span.held :])
-
-        return frames()
+    def stream(self, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Iterator[Frames]:
+        """Runs of frames [n, V, H, W, 3] that add up to one frame for each of `source`, which is read by windows."""
+        windows = self.windows(source, seed=seed, **options)
+        reference = options.get("reference")
+        decoded = (decode_frames(self.autoencoder, window.latents[window.span.held :]) for window in windows)
+        return chain([] if reference is None else [reference.copy()], decoded)
 
     def windows(
         self,

@@ -19,7 +19,7 @@ from generator.training.step import Draw, make_batch, step_loss
 from generator.views import view_mask
 from tests.generator import goldens
 
-pytestmark = pytest.mark.parity
+pytestmark = [pytest.mark.parity, pytest.mark.usefixtures("one_thread")]
 variants = pytest.mark.parametrize("variant", goldens.VARIANTS)
 
 FORWARD = 5e-5
