@@ -1,11 +1,11 @@
-"""Reads a denoiser's weights."""
+"""Reads networks' weights."""
 
 import pickle
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from generator.errors import InputError
 from generator.model.config import DenoiserConfig
@@ -16,12 +16,18 @@ def load_denoiser(
     config: DenoiserConfig, path: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
 ) -> Denoiser:
     """From a `.safetensors` or `torch.save` file, which must hold exactly the tensors that `config` describes."""
-    tensors = _read_tensors(path)
     with torch.device("meta"):
         denoiser = Denoiser(config)
-    _check_match(tensors, denoiser.state_dict(), path)
+    tensors = read_weights(path, denoiser)
     denoiser.load_state_dict({key: tensor.to(device, dtype) for key, tensor in tensors.items()}, assign=True)
     return denoiser.eval()
+
+
+def read_weights(path: Path, network: nn.Module) -> dict[str, Tensor]:
+    """The tensors in a file, checked to have exactly the names and shapes of `network`'s."""
+    tensors = _read_tensors(path)
+    _check_match(tensors, network.state_dict(), path)
+    return tensors
 
 
 def _read_tensors(path: Path) -> dict[str, Tensor]:
@@ -51,4 +57,4 @@ def _check_match(found: dict[str, Tensor], expected: dict[str, Tensor], path: Pa
         ],
     }
     if listed := [f"{len(keys)} {kind} (first {keys[0]})" for kind, keys in faults.items() if keys]:
-        raise InputError(f"its tensors do not fit the model's `denoiser` settings: {'; '.join(listed)}", path)
+        raise InputError(f"its tensors do not fit the model's settings: {'; '.join(listed)}", path)
