@@ -1,23 +1,25 @@
 """Outputs that appear whole or not at all."""
 
-import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from generator.errors import InputError
 
+SCRATCH_PREFIX = ".simreal-"
+"""Starts the name of everything unfinished. Such a file or folder outlives its process only after `kill -9`."""
 
-def _beside(path: Path, purpose: str) -> Path:
-    return path.with_name(f".{path.name[:80]}.{purpose}-{uuid.uuid4().hex[:8]}")
+
+def _scratch_in(folder: Path, purpose: str) -> Path:
+    return folder / f"{SCRATCH_PREFIX}{purpose}-{uuid.uuid4().hex[:12]}"
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a temporary path, which replaces `path` if the block ends without an error."""
-    staged = _beside(path, "partial")
+    staged = _scratch_in(path.parent, "partial")
     try:
         yield staged
         staged.replace(path)
@@ -28,7 +30,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 def check_output_folder(path: Path, marker: str, overwrite: bool) -> None:
     """Refuses unless `path` is new, empty, or an earlier result (it holds `marker`) that may be overwritten."""
     try:
-        if not path.exists() or not any(path.iterdir()):
+        if not path.exists() or all(entry.name.startswith(SCRATCH_PREFIX) for entry in path.iterdir()):
             return
     except OSError as error:
         raise InputError(f"cannot be used as the output folder: {error.strerror}", path) from error
@@ -39,35 +41,45 @@ def check_output_folder(path: Path, marker: str, overwrite: bool) -> None:
 
 
 @contextmanager
-def atomic_folder(path: Path, marker: str, overwrite: bool = False) -> Iterator[Path]:
-    """Yields an empty folder, which takes the place of `path` if the block ends without an error.
+def atomic_folder(path: Path, marker: str, overwrite: bool = False, owned: Collection[str] = ()) -> Iterator[Path]:
+    """Yields an empty folder, whose content moves to `path` if the block ends without an error.
 
-    See `check_output_folder` for what may be replaced.
+    `marker` names the file that makes a folder a finished result. Of an earlier result, the entries that are written
+    again or named in `owned` go; whatever else the user keeps there stays.
     """
     check_output_folder(path, marker, overwrite)
-    target = path.resolve()
-    if os.path.ismount(target) or Path.cwd().is_relative_to(target):
-        raise InputError("is a mount point or holds the current folder, so it cannot be swapped; use a subfolder", path)
-    staged = _beside(target, "partial")
+    # Inside an existing folder, because that may be a mount point, a link or the current folder.
+    staged = _scratch_in(path if path.is_dir() else path.parent, "partial")
     try:
         staged.mkdir(parents=True)
     except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", path) from error
+        cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"the output folder cannot be written: {cause}", path) from error
     try:
         yield staged
         check_output_folder(path, marker, overwrite)
-        _swap(staged, target)
+        if path.exists():
+            _exchange(staged, path, marker, owned)
+        else:
+            staged.rename(path)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 
 
-def _swap(staged: Path, target: Path) -> None:
-    replaced = _beside(target, "replaced")
+def _exchange(staged: Path, path: Path, marker: str, owned: Collection[str]) -> None:
+    """All that is old leaves before anything new arrives; the marker leaves first and arrives last."""
+    new = sorted((entry.name for entry in staged.iterdir()), key=lambda name: name == marker)
+    old = sorted((e.name for e in path.iterdir() if e.name in (*new, *owned)), key=lambda name: name != marker)
+    replaced = _scratch_in(path, "replaced")
+    replaced.mkdir()
+    moves = [(path / name, replaced / name) for name in old] + [(staged / name, path / name) for name in new]
     try:
-        if target.exists():
-            target.rename(replaced)
-        staged.rename(target)
-    finally:
-        if replaced.exists() and not target.exists():
-            replaced.rename(target)
+        for source, target in moves:
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.rename(source)
+        replaced.rmdir()
+        raise
     shutil.rmtree(replaced, ignore_errors=True)

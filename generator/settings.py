@@ -85,6 +85,8 @@ class ModelConfig(Config):
     """The draft model's autoencoder and text encoder, in place of `base`."""
     size: tuple[PositiveInt, PositiveInt]
     """Width and height at which to render."""
+    fixed_size: bool = False
+    """Conditions of another size are resized to `size`, and the video back, instead of being denoised as they are."""
     trained: TrainedOn = TrainedOn()
     sampling: SamplingConfig = SamplingConfig()
 

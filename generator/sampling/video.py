@@ -20,6 +20,7 @@ from generator.parts import Autoencoder, PromptCache, TextEncoder
 from generator.sampling.checks import check_bytes, check_conditions
 from generator.sampling.flow import GuidedVelocity, denoise
 from generator.sampling.pixels import Frames, decode_frames, encode_frames, require_finite
+from generator.sampling.resizing import Resized, layout_size, resize_frames
 from generator.sampling.schedule import DEFAULT_SHIFT, sampling_sigmas
 from generator.sampling.windows import Span, padded, plan_windows
 from generator.settings import ModelConfig
@@ -85,6 +86,8 @@ class Generator:
 
     def warnings(self, conditions: Conditions) -> list[str]:
         """Where the rig, frame rate or size is far from those trained on. One frame of conditions is enough."""
+        if self._must_resize(conditions):
+            conditions = Resized(conditions, self.size).window(0, 1)
         check_conditions(conditions, len(conditions), self.config.denoiser)
         return coverage_warnings(self.config, conditions)
 
@@ -94,10 +97,32 @@ class Generator:
 
     def stream(self, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Iterator[Frames]:
         """Runs of frames [n, V, H, W, 3] that add up to one frame for each of `source`, which is read by windows."""
+        reference, size = options.get("reference"), None
+        if self._must_resize(source):
+            first = source.window(0, 1)
+            size, options = layout_size(first), self._resized_options(options, first, len(source))
+            source = Resized(source, self.size)
         windows = self.windows(source, seed=seed, **options)
-        reference = options.get("reference")
         decoded = (decode_frames(self.autoencoder, window.latents[window.span.held :]) for window in windows)
-        return chain([] if reference is None else [reference.copy()], decoded)
+        delivered = decoded if size is None else (resize_frames(frames, size) for frames in decoded)
+        return chain([] if reference is None else [reference.copy()], delivered)
+
+    def _must_resize(self, source: ConditionSource) -> bool:
+        return self.config.fixed_size and len(source) > 0 and layout_size(source.window(0, 1)) != self.size
+
+    def _resized_options(self, options: Options, first: Conditions, frames: int) -> Options:
+        def resized(name: str, pictures: Frames, count: int | str) -> Frames:
+            check_bytes(name, pictures, (count, *_frame_shape(first)))
+            return resize_frames(pictures, self.size)
+
+        options = options.copy()
+        if (reference := options.get("reference")) is not None:
+            options["reference"] = resized("reference", reference, "frames")
+        if callable(video := options.get("video")):
+            options["video"] = lambda start, stop: resized("video", video(start, stop), stop - start)
+        elif video is not None:
+            options["video"] = resized("video", video, frames)
+        return options
 
     def windows(
         self,

@@ -19,6 +19,7 @@ _VEHICLES: dict[Category, tuple[float, tuple[float, float, float]]] = {
     "motorcycle": (0.06, (2.2, 0.85, 1.5)),
     "bicycle": (0.06, (1.8, 0.65, 1.7)),
 }
+_MAPLESS_SHARE = 0.02
 _TIMES = {"day": 0.58, "sunset": 0.14, "night": 0.28}
 _SKIES = {"clear": 0.40, "cloudy": 0.08, "overcast": 0.10, "rain": 0.20, "fog": 0.11, "snow": 0.11}
 
@@ -49,11 +50,16 @@ def random_scene(seed: int, rig: Rig, frames: int = 20, fps: float = 10.0) -> Sc
     for track in _traffic(random, roads, start, pace, time_s):
         if not any(_touch(track, other) for other in tracks):
             tracks.append(track)
-    weather = Weather(sun_azimuth=random.uniform(-np.pi, np.pi))
-    weather = weather.edited(",".join(random.choice(list(odds), p=list(odds.values())) for odds in (_TIMES, _SKIES)))
     rear_axle = Poses(ego.ground, ego.rotation).matrices() @ [-1.4, 0, 0, 1]
     poses = Poses(rear_axle[:, :3], ego.rotation)
-    return Scene(fps, time_s, poses, _boxes(tracks), rig, road_map(random, roads), ((0.0, weather),))
+    elements = road_map(random, roads) if random.random() > _MAPLESS_SHARE else ()
+    return Scene(fps, time_s, poses, _boxes(tracks), rig, elements, ((0.0, random_weather(random)),))
+
+
+def random_weather(random: np.random.Generator) -> Weather:
+    """One of the shipped times of day under one of the shipped skies."""
+    presets = ",".join(random.choice(list(odds), p=list(odds.values())) for odds in (_TIMES, _SKIES))
+    return Weather(sun_azimuth=random.uniform(-np.pi, np.pi)).edited(presets)
 
 
 def _traffic(random: np.random.Generator, roads: list[Road], ego_s: float, pace: float, time_s: Floats) -> list[_Track]:

@@ -1,0 +1,25 @@
+"""The draft model's autoencoder and text encoder as one stored file."""
+
+from pathlib import Path
+
+from torch import nn
+
+from generator.checkpoints import read_weights
+from generator.config import read_config
+from generator.draft.autoencoder import DraftAutoencoder
+from generator.draft.config import PartsConfig
+from generator.draft.text import DraftTextEncoder
+
+
+class DraftParts(nn.Module):
+    def __init__(self, config: PartsConfig) -> None:
+        super().__init__()
+        self.autoencoder = DraftAutoencoder(config.autoencoder)
+        self.text = DraftTextEncoder(config.text)
+
+
+def read_parts(path: Path) -> DraftParts:
+    """From a safetensors file, with its sizes in the YAML file of the same stem."""
+    parts = DraftParts(read_config(PartsConfig, path.with_suffix(".yaml")))
+    parts.load_state_dict(read_weights(path, parts))
+    return parts.eval()
