@@ -1,1 +1,29 @@
-"""Scenario in, scene and conditions out."""
+"""Scenario in, scene and conditions out. Importing this package loads neither torch nor carla."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bridge.jobs.convert import convert as convert
+    from bridge.jobs.render import render as render
+    from bridge.loading import load as load
+    from bridge.projection import project as project
+    from bridge.scene import Scene as Scene
+    from generator.errors import InputError as InputError
+
+# Each name is imported when it is first used, so that `simreal --help` starts at once.
+_HOMES = {
+    "InputError": "generator.errors",
+    "Scene": "bridge.scene",
+    "convert": "bridge.jobs.convert",
+    "load": "bridge.loading",
+    "project": "bridge.projection",
+    "render": "bridge.jobs.render",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bridge' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

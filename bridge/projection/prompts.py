@@ -50,7 +50,7 @@ def in_view(corners_camera: Floats, camera: Camera) -> np.ndarray:
     """[N]: which boxes, given as corners [N, 8, 3] in the camera's frame, no side of the view cuts off whole."""
     u, v, depth = np.moveaxis(corners_camera @ camera.intrinsics.T, -1, 0)
     inside = np.stack([depth, u, camera.width * depth - u, v, camera.height * depth - v]) > 0
-    return inside.any(axis=2).all(axis=0)
+    return np.logical_and.reduce(inside.any(axis=2))
 
 
 def _describe_objects(boxes: Boxes, corners_camera: Floats, camera: Camera) -> list[str]:

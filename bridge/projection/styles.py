@@ -81,7 +81,7 @@ _NUSCENES_COLORS: dict[Category, Rgb] = {
     "construction": (128, 128, 255),
     "emergency": (255, 128, 128),
 }
-# Waymo has one vehicle class, which includes motorcycles. Argoverse 2 files the last two under large or regular vehicles.
+# Waymo has one vehicle class, which includes motorcycles. Argoverse 2 has none for the last two kinds.
 _WAYMO_COLORS: dict[Category, Rgb] = {**dict.fromkeys(_NUSCENES_COLORS, BLUE), "pedestrian": RED, "bicycle": GREEN}
 _AV2_COLORS: dict[Category, Rgb] = {**_NUSCENES_COLORS, "construction": BLUE, "emergency": BLUE}
 

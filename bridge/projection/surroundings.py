@@ -12,7 +12,7 @@ def ground_shapes(elements: Sequence[MapElement]) -> shapely.STRtree:
     """An index over outlines as polygons, and over other lines as they are."""
     return shapely.STRtree(
         [
-            shapely.polygons(e.points) if e.is_outline and len(e.points) > 3 else shapely.linestrings(e.points)
+            shapely.Polygon(e.points) if e.is_outline and len(e.points) > 3 else shapely.LineString(e.points)
             for e in elements
         ]
     )

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -63,7 +63,7 @@ class _Header(_Open):
     frames: int = Field(ge=1, le=MAX_FRAMES)
     cameras: list[_CameraEntry] = Field(min_length=1, max_length=MAX_CAMERAS)
     layout_style: LayoutStyle = "nuscenes"
-    weather: Annotated[list[_WeatherEntry], Field(min_length=1)] = [_WeatherEntry(time_s=0, weather=Weather())]
+    weather: tuple[_WeatherEntry, ...] = Field(default=(_WeatherEntry(time_s=0, weather=Weather()),), min_length=1)
 
     @field_validator("format_version")
     @classmethod

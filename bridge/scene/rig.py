@@ -67,7 +67,7 @@ class Rig:
 
     def cameras_from_world(self, world_from_ego: Floats) -> Floats:
         """[V, 4, 4] for one pose of the ego."""
-        return np.linalg.inv(world_from_ego @ self.ego_from_cameras())
+        return np.linalg.inv(world_from_ego @ self.ego_from_cameras()).astype(np.float64, copy=False)
 
 
 class CameraConfig(Config):

@@ -107,7 +107,7 @@ def read_boxes(columns: Columns, time_s: Floats) -> Boxes:
     first[np.unique(track_number * len(time_s) + frame, return_index=True)[1]] = True
     columns.require(first, "track {!r} is in this frame twice", track)
     size = columns.numbers(*_SIZE)
-    sensible = ((size >= 0) & (size <= MAX_BOX_SIZE_M)).all(axis=1)
+    sensible = (size.min(axis=1) >= 0) & (size.max(axis=1) <= MAX_BOX_SIZE_M)
     columns.require(sensible, f"the size {{}} is not between 0 and {MAX_BOX_SIZE_M:g} m", size)
     name, category = columns.values("name", pa.string()), columns.choice("category", CATEGORIES)
     boxes = Boxes(frame, track, name, category, columns.poses(), size, columns.values("is_ego", pa.bool_()))
@@ -144,7 +144,7 @@ def read_map(columns: Columns) -> tuple[MapElement, ...]:
             raise InputError("a point is not a finite number below 1e8", columns.file, f"row {row}")
         if kinds[row] in OUTLINE_KINDS and np.abs(points[0] - points[-1]).max() > 1e-6:
             raise InputError(f"a {kinds[row]} outline must repeat its first point", columns.file, f"row {row}")
-        if sides[row] is not None and not 0 < sides[row] < len(points):
+        if (side := sides[row]) is not None and not 0 < side < len(points):
             raise InputError("second_side is not an index into points", columns.file, f"row {row}")
-        elements.append(MapElement(kinds[row], subtypes[row] or "", points, sides[row]))
+        elements.append(MapElement(kinds[row], subtypes[row] or "", points, side))
     return tuple(elements)

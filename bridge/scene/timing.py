@@ -12,6 +12,7 @@ from bridge.scene.model import MAX_FRAMES, Scene
 from bridge.scene.poses import Floats, Poses
 from generator.errors import InputError
 
+DEFAULT_FPS = 10.0
 MAX_FPS = 1000.0
 TELEPORT_SPEED = 150.0
 """Metres per second. A body that moves faster between two frames has jumped, and is not interpolated."""

@@ -14,7 +14,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Weather(Config):
     """The state of the sky. The defaults are a clear day."""
 
-    sun_elevation: float = Field(0.9, ge=-math.pi / 2, le=math.pi / 2)
+    sun_elevation: float = Field(default=0.9, ge=-math.pi / 2, le=math.pi / 2)
     """Radians above the horizon."""
     sun_azimuth: float = 2.4
     """Radians, counter-clockwise from the world's x axis."""
@@ -23,7 +23,7 @@ class Weather(Config):
     snow: Share = 0.0
     wetness: Share = 0.0
     """Of the road."""
-    visibility: float = Field(10_000.0, gt=0)
+    visibility: float = Field(default=10_000.0, gt=0)
     """Metres."""
 
     def edited(self, presets: str | Path) -> "Weather":

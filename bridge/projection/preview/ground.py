@@ -22,10 +22,10 @@ def ground_mesh(elements: Sequence[MapElement]) -> Mesh:
     """Later triangles cover earlier ones at about the same depth."""
     outlines = [element for element in elements if element.is_outline and len(element.points) > 3]
     lanes = [element for element in outlines if element.kind == "lane"]
-    pavements = [shapely.polygons(lane.points) for lane in lanes if lane.subtype in _PAVEMENT_TYPES]
+    pavements = [shapely.Polygon(lane.points) for lane in lanes if lane.subtype in _PAVEMENT_TYPES]
     # Lanes follow the road's height more closely than the outline of the whole area does, so they go on top of it.
     roads = _drivable_polygons([element for element in outlines if element.kind == "drivable_area"])
-    roads += [shapely.polygons(lane.points) for lane in lanes if lane.subtype in PAVED_LANE_TYPES or not lane.subtype]
+    roads += [shapely.Polygon(lane.points) for lane in lanes if lane.subtype in PAVED_LANE_TYPES or not lane.subtype]
     stripes = [stripe for element in outlines if element.kind == "crosswalk" for stripe in _zebra(element.points)]
     return Mesh.join(
         [
@@ -62,7 +62,7 @@ def _triangles(polygons: Sequence[shapely.Geometry]) -> Floats:
 
 def _zebra(outline: Floats) -> list[shapely.Geometry]:
     """Stripes across the crossing's long direction."""
-    area = shapely.make_valid(shapely.polygons(outline[:, :2]), method="structure", keep_collapsed=False)
+    area = shapely.make_valid(shapely.Polygon(outline[:, :2]), method="structure", keep_collapsed=False)
     if area.is_empty:
         return []
     origin, first, _, second = shapely.get_coordinates(shapely.oriented_envelope(area))[:4]

@@ -79,7 +79,8 @@ class Preview:
             pixel_from_camera = _pixel_from_camera(camera, width, height)
             corners = transform_points(pixel_from_camera @ camera_from_world, mesh.corners.reshape(-1, 3))
             ego_from_pixel = (camera.ego_from_camera @ np.linalg.inv(pixel_from_camera))[:3]
-            yield ego_from_pixel, *rasterise(corners.reshape(-1, 3, 3), mesh.surface, width, height)
+            nearest, closeness = rasterise(corners.reshape(-1, 3, 3), mesh.surface, width, height)
+            yield ego_from_pixel, nearest, closeness
 
     def _frame_mesh(self, frame: int) -> Mesh:
         boxes = self._scene.boxes.at(frame)

@@ -39,7 +39,7 @@ class Scenery:
         self._roads = ground_shapes(roads)
         self._pavements = ground_shapes([element for element in roads if element.subtype == "sidewalk"])
         visited = np.concatenate([scene.ego.position, scene.boxes.pose.position])[:, :2].round()
-        self._paths = shapely.STRtree(shapely.points(np.unique(visited, axis=0)))
+        self._paths = shapely.STRtree(np.asarray(shapely.points(np.unique(visited, axis=0))))
         self._tile = lru_cache(maxsize=64)(self._build_tile)
 
     def around(self, position: Floats, reach_m: float) -> Mesh:

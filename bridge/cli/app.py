@@ -1,0 +1,71 @@
+"""The commands, and how their faults become one line and an exit status."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from bridge.cli.convert import convert
+from bridge.cli.render import render
+from bridge.cli.train import train
+from generator.errors import InputError
+
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (render, convert, train):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"simreal {version('simreal')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _simreal(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Scenario file in, labelled surround video out."""
+
+
+class _Terminal(logging.Handler):
+    """One line a message, with any control characters from the user's files spelt out."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in record.getMessage())
+        print(prefix + text, file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line and returns its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    log, terminal = logging.getLogger("simreal"), _Terminal()
+    log.setLevel(logging.INFO)
+    log.addHandler(terminal)
+    # A scheduler's SIGTERM then cleans up as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if app(list(arguments) or ["--help"], prog_name="simreal", standalone_mode=False):
+            log.error("interrupted")
+            return FAILED
+    except InputError as error:
+        log.error(error)
+        return BAD_INPUT
+    except typer.TyperException as error:
+        log.error(error.format_message())
+        return BAD_INPUT
+    except (OSError, FloatingPointError, MemoryError) as error:
+        log.error(str(error).strip().partition("\n")[0] or type(error).__name__)
+        return FAILED
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        log.removeHandler(terminal)
+    return DONE

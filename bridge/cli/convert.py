@@ -1,0 +1,38 @@
+"""`simreal convert`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import bridge
+from bridge.cli import options
+from bridge.jobs.formats import Format
+
+
+def convert(
+    source: options.Source,
+    out: options.Out,
+    to: Annotated[Format, Option(case_sensitive=False, help="What to write beside the scene.")] = Format.SCENE,
+    weather: options.Weather = None,
+    rig: options.Rig = None,
+    seconds: options.Seconds = None,
+    fps: options.Fps = None,
+    map: options.Map = None,
+    ego: options.Ego = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Turn a scenario into a scene folder, layout images or a shaded preview, with no model."""
+    run = bridge.convert(
+        source,
+        out,
+        to=to,
+        overwrite=overwrite,
+        progress=True,
+        rig=rig,
+        seconds=seconds,
+        fps=fps,
+        map=map,
+        ego=ego,
+        weather=weather,
+    )
+    print(f"Wrote {run['frames']} frames in {run['timings_s']['total']:.1f} s: {out}")

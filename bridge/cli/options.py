@@ -1,0 +1,27 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Source = Annotated[
+    str, Argument(metavar="SOURCE", help="A .xosc file, a scene or output folder, or a library scenario's name.")
+]
+Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The output folder.", readable=False)]
+Rig = Annotated[
+    str | None, Option("--rig", metavar="NAME|FILE", help="nuscenes (the default), waymo, av2, front or a YAML file.")
+]
+Seconds = Annotated[float | None, Option("--seconds", metavar="S", help="End here, or at the source's end if sooner.")]
+Fps = Annotated[float | None, Option("--fps", metavar="N", help="Frames a second (default 10).")]
+Map = Annotated[Path | None, Option("--map", metavar="FILE.xodr", help="Use this road network.")]
+Ego = Annotated[str | None, Option("--ego", metavar="NAME", help="The entity that carries the cameras.")]
+Weather = Annotated[
+    str | None,
+    Option(
+        "--weather",
+        metavar="NAMES|FILE",
+        help="day, sunset, night; clear, cloudy, overcast, rain, fog, snow. Combine as night,rain. Or a YAML file.",
+    ),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in the output folder.")]

@@ -1,0 +1,32 @@
+"""`convert --to preview`: the shaded preview as videos, with depth and instance masks."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from bridge.exports.pictures import write_views
+from bridge.exports.video import RigVideos
+from bridge.projection.preview import Preview
+from bridge.projection.projector import DEFAULT_SIZE
+from bridge.scene import Scene
+from generator.errors import InputError
+
+_MOST = np.iinfo(np.uint16).max
+
+
+def write_preview(scene: Scene, folder: Path, progress: bool) -> None:
+    """Depth is in centimetres, with 0 for the sky and for all that is too far for 16 bits."""
+    preview = Preview(scene, DEFAULT_SIZE)
+    if len(preview.tracks) > _MOST:
+        raise InputError(f"an instance mask can number {_MOST} objects, but the scene has {len(preview.tracks)}")
+    numbers = dict(enumerate(preview.tracks, start=1))
+    (folder / "instances.json").write_text(json.dumps(numbers, indent=1) + "\n", encoding="utf-8")
+    with RigVideos(folder, scene.rig, DEFAULT_SIZE, scene.fps, "shaded preview, made by no model") as videos:
+        for frame in tqdm(range(scene.frames), desc="preview", unit="frame", disable=not progress):
+            videos.append(preview.color(frame))
+            masks = preview.masks(frame)
+            depth_cm = np.rint(masks.depth * 100)
+            write_views(folder / "depth", scene.rig, frame, np.where(depth_cm <= _MOST, depth_cm, 0).astype(np.uint16))
+            write_views(folder / "instance", scene.rig, frame, masks.instance.astype(np.uint16))

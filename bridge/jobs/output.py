@@ -1,0 +1,89 @@
+"""The output folder and its `run.json`."""
+
+import hashlib
+import json
+import logging
+import platform
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from bridge.scene import Scene
+from bridge.scene.folder import write_scene
+from generator.errors import InputError
+from generator.files import atomic_folder
+
+RUN_FILE = "run.json"
+SCENE_FOLDER = "scene"
+_OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions")
+_LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")
+
+log = logging.getLogger("simreal")
+
+
+@dataclass
+class Output:
+    """A result in the making."""
+
+    folder: Path
+    """Where its files go until it is finished."""
+    record: dict[str, Any]
+    """The content of `run.json`."""
+    timings: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.timings[name] = round(self.timings.get(name, 0.0) + time.perf_counter() - start, 3)
+
+    def warn(self, message: str) -> None:
+        log.warning(message)
+        self.record["warnings"].append(message)
+
+    def add_inputs(self, files: Iterable[Path]) -> None:
+        for path in files:
+            with path.open("rb") as file:
+                self.record["inputs"][str(path)] = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+    def describe(self, scene: Scene) -> None:
+        """Records what a scene is and how it came about."""
+        origin = scene.origin
+        self.record |= {"ego": origin.ego, "fps": scene.fps, "frames": scene.frames}
+        self.record |= {"repairs": list(origin.repairs), "notes": list(origin.notes)}
+        self.add_inputs(origin.files)
+        for line in (*origin.repairs, *origin.notes):
+            log.info(line)
+
+    def store(self, scene: Scene) -> None:
+        self.describe(scene)
+        write_scene(scene, self.folder / SCENE_FOLDER)
+
+
+@contextmanager
+def output_folder(path: str | Path, command: str, settings: dict[str, Any], overwrite: bool) -> Iterator[Output]:
+    """The files written to the yielded output, and `run.json`, arrive in `path` together or not at all."""
+    target = Path(path).expanduser()
+    if (target / RUN_FILE).is_file() and not _is_ours(target / RUN_FILE):
+        raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
+    with atomic_folder(target, RUN_FILE, overwrite, _OWNED) as staged:
+        record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
+        record |= {"inputs": {}, "warnings": []}
+        output = Output(staged, record)
+        with output.timed("total"):
+            yield output
+        libraries = {name: version(name) for name in ("simreal", *(name for name in _LIBRARIES if name in sys.modules))}
+        record |= {"versions": {"python": platform.python_version(), **libraries}, "timings_s": output.timings}
+        (staged / RUN_FILE).write_text(json.dumps(record, indent=1, default=str) + "\n", encoding="utf-8")
+
+
+def _is_ours(run_file: Path) -> bool:
+    try:
+        return "simreal" in json.loads(run_file.read_bytes())["versions"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False

@@ -1,0 +1,109 @@
+"""`simreal render`: a source becomes labelled surround video."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tqdm import tqdm
+
+import generator
+from bridge.exports.video import RigVideos
+from bridge.jobs.output import Output, log, output_folder
+from bridge.jobs.source import SourceOptions, load_into
+from bridge.projection import Projector
+from bridge.scene import Scene
+from bridge.scene.timing import DEFAULT_FPS
+from bridge.sources.footage import RigFootage, read_reference_frames
+from generator.settings import choose_model, find_model
+
+if TYPE_CHECKING:
+    from generator.sampling.video import Generator
+
+
+def render(
+    source: str | Path,
+    out: str | Path,
+    *,
+    model: "str | Path | Generator" = "auto",
+    seed: int = 0,
+    prompt: str | None = None,
+    reference: str | Path | None = None,
+    video: str | Path | None = None,
+    strength: float | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **options: Unpack[SourceOptions],
+) -> dict[str, Any]:
+    """Fills the folder `out` and returns its `run.json`. `options` are those of `bridge.load`.
+
+    `model` may be one that `generator.load` has loaded. `reference` is a folder of real first frames, and `video` one
+    of videos to restyle to the degree `strength`; both hold files named after the cameras.
+    """
+    if options.get("fps") is None:
+        options["fps"] = DEFAULT_FPS
+    settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
+    with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
+        scene = load_into(output, source, options)
+        # Everything that can be wrong with the input is found before the weights are downloaded or loaded.
+        if isinstance(model, str | Path):
+            choice = choose_model(model)
+            config, reason = find_model(choice.model), choice.reason
+        else:
+            config, reason = model.config, None
+        first_frames, footage = None, None
+        if reference is not None:
+            first_frames, files = read_reference_frames(Path(reference).expanduser(), scene.rig, config.size)
+            output.add_inputs(files)
+        if video is not None:
+            footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
+            output.add_inputs(footage.files)
+
+        caption = "; ".join(filter(None, [f"Model {config.name}" + (f" ({reason})" if reason else ""), config.note]))
+        log.info(caption)
+        with output.timed("model"):
+            loaded = generator.load(choice.model) if isinstance(model, str | Path) else model
+        projector = Projector(scene, loaded.size, prompt)
+        _describe_model(output, loaded, seed)
+        for warning in loaded.warnings(projector.window(0, 1)):
+            output.warn(warning)
+
+        label = ": ".join(filter(None, [config.name, config.note]))
+        with (
+            output.timed("video"),
+            RigVideos(output.folder, scene.rig, loaded.size, scene.fps, label) as videos,
+            tqdm(desc=f"{scene.frames} frames", unit="step", disable=not progress) as bar,
+        ):
+
+            def advance(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done - bar.n)
+
+            read = footage.read if footage else None
+            for frames in loaded.stream(
+                projector, seed=seed, reference=first_frames, video=read, strength=strength, progress=advance
+            ):
+                for views in frames:
+                    videos.append(views)
+        output.record["prompts"] = _prompt_changes(scene, projector)
+    return output.record
+
+
+def _describe_model(output: Output, model: "Generator", seed: int) -> None:
+    config = model.config
+    output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": config.size}
+    weights = config.model_dump(mode="json", include={"checkpoint", "base", "draft_parts"}, exclude_none=True)
+    output.record |= {
+        "weights": weights,
+        "sampling": config.sampling.model_dump(),
+        "device": str(model.denoiser.device),
+    }
+
+
+def _prompt_changes(scene: Scene, projector: Projector) -> dict[str, list[dict[str, Any]]]:
+    """For each camera, every prompt with the frame at which it takes over."""
+    changes: dict[str, list[dict[str, Any]]] = {camera.name: [] for camera in scene.rig.cameras}
+    for frame in range(scene.frames):
+        for listed, text in zip(changes.values(), projector.prompts(frame), strict=True):
+            if not listed or listed[-1]["text"] != text:
+                listed.append({"frame": frame, "text": text})
+    return changes

@@ -1,0 +1,32 @@
+"""The first step of every job: its scene."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
+
+from bridge.jobs.output import Output
+from bridge.loading import load
+from bridge.scene import Rig, Scene
+
+
+class SourceOptions(TypedDict, total=False):
+    """The keywords of `bridge.load`."""
+
+    rig: str | Path | Rig | None
+    seconds: float | None
+    fps: float | None
+    map: str | Path | None
+    ego: str | None
+    weather: str | Path | None
+
+
+def load_into(output: Output, source: str | Path, options: SourceOptions) -> Scene:
+    """Loads the scene and stores it in the output."""
+    with output.timed("scene"):
+        scene = load(source, **options)
+        given = [
+            Path(option) for option in (options.get("rig"), options.get("weather")) if isinstance(option, str | Path)
+        ]
+        files = (*scene.origin.files, *(path for path in given if path.is_file()))
+        output.store(replace(scene, origin=replace(scene.origin, files=files)))
+    return scene
