@@ -109,7 +109,7 @@ def read_xml(path: Path, root_tag: str) -> Node:
     except etree.XMLSyntaxError as error:
         raise InputError(f"not valid XML: {error.msg}", path, error.lineno) from error
     dtd = root.getroottree().docinfo.internalDTD
-    if dtd is not None and dtd.entities():  # type: ignore[attr-defined]
+    if dtd is not None and dtd.entities():  # type: ignore[union-attr]
         raise InputError(
             "the DOCTYPE above this line declares XML entities, which are refused", path, Node(root, path).line
         )

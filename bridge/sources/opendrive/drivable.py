@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from bridge.scene.poses import Floats
 from bridge.scene.vector_map import PAVED_LANE_TYPES, MapElement
@@ -21,7 +22,9 @@ HEADROOM_M = 1.0
 """Surfaces that overlap in plan and are farther apart in height are different levels."""
 ISLAND_RADIUS_M = 4.0
 """A gap among a junction's lanes is paved unless a circle of this radius fits in it, or it holds an unpaved lane."""
+_ISLAND_TYPES = frozenset({"sidewalk", "walking", "median", "curb"})
 _PIN_HOLE_M2 = 1.0
+_CORNER_GAP_M2 = 15.0
 _PATCH_RISE_M = 0.5
 _HEIGHT_STEP_M = 1.0
 
@@ -31,7 +34,7 @@ class _Patch:
     """Adjacent lanes over a stretch of nearly one height."""
 
     outline: Floats
-    shape: shapely.Geometry
+    shape: BaseGeometry
     junction: str | None
     low: float
     high: float
@@ -59,9 +62,6 @@ def drivable_elements(strips: Sequence[Strip]) -> list[MapElement]:
     return [area for area in areas if len(area.points) > 3] + lines
 
 
-_ISLAND_TYPES = frozenset({"sidewalk", "walking", "median", "curb"})
-
-
 def _patches(strip: Strip, types: frozenset[str]) -> Iterator[_Patch]:
     lanes = [lane for lane in strip.section.lanes.values() if lane.id]
     for wanted, run in groupby(lanes, lambda lane: lane.type in types):
@@ -73,7 +73,7 @@ def _patches(strip: Strip, types: frozenset[str]) -> Iterator[_Patch]:
         cuts = sorted({0, *np.flatnonzero(np.diff(rise // _PATCH_RISE_M)).tolist(), len(rise) - 1})
         for first, last in pairwise(cuts):
             outline = np.concatenate([right[first : last + 1], left[first : last + 1][::-1], right[first : first + 1]])
-            shape: shapely.Geometry = shapely.Polygon(outline[:, :2])
+            shape: BaseGeometry = shapely.Polygon(outline[:, :2])
             if not shape.is_valid:
                 shape = shapely.make_valid(shape, method="structure", keep_collapsed=False)
             if shape.area > 1e-6:
@@ -113,7 +113,9 @@ def _union(patches: list[_Patch], islands: shapely.STRtree) -> Iterator[shapely.
     def is_real(hole: shapely.Polygon) -> bool:
         if hole.area < _PIN_HOLE_M2:
             return False
-        if not len(junctions.query(hole, "within")) or not hole.buffer(-ISLAND_RADIUS_M).is_empty:
+        # Where only the driving lanes go through a junction, gaps are left at its rim, between its arms' shoulders.
+        in_junction = len(junctions.query(hole, "intersects" if hole.area < _CORNER_GAP_M2 else "within"))
+        if not in_junction or not hole.buffer(-ISLAND_RADIUS_M).is_empty:
             return True
         unpaved = shapely.union_all(islands.geometries[islands.query(hole, "intersects")])
         return bool(hole.intersection(unpaved).area > 0.1 * hole.area)
@@ -136,7 +138,8 @@ class _Surface:
         self._ends = np.concatenate([patch.outline[1:] for patch in patches])
         self._tree = None
         if np.ptp(self._starts[:, 2]) > 1e-3:
-            self._tree = shapely.STRtree(shapely.linestrings(np.stack([self._starts, self._ends], axis=1)))
+            segments = shapely.linestrings(np.stack([self._starts, self._ends], axis=1))
+            self._tree = shapely.STRtree(np.asarray(segments))
 
     def drape(self, ring: shapely.LinearRing) -> Floats:
         # The union drops points that are in line in plan, such as those over a crest.
@@ -155,7 +158,7 @@ def _without_seams(ring: Floats, others: list[_Patch]) -> list[Floats]:
         return [ring]
     middle, step = (ring[1:] + ring[:-1]) / 2, np.diff(ring[:, :2], axis=0)
     outward = step[:, ::-1] * [1, -1] / np.maximum(np.linalg.norm(step, axis=1, keepdims=True), 1e-12)
-    probes = shapely.STRtree(shapely.points(middle[:, :2] + CRACK_M * outward))
+    probes = shapely.STRtree(np.asarray(shapely.points(middle[:, :2] + CRACK_M * outward)))
     patch, probe = probes.query([other.shape for other in others], "intersects")
     low, high = np.array([(other.low, other.high) for other in others])[patch].T
     seam: NDArray[np.bool_] = np.zeros(len(middle), bool)

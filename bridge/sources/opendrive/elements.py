@@ -66,7 +66,7 @@ def _lanes(strips: Sequence[Strip]) -> Iterator[MapElement]:
             if np.abs(strip.borders[left] - strip.borders[right]).max() > _SHORTEST_M:
                 is_connector = strip.road.junction is not None and lane.type in TRAFFIC_LANE_TYPES
                 outline = np.concatenate([borders[right], borders[left][::-1], borders[right][:1]])
-                yield MapElement("lane", "connector" if is_connector else lane.type, outline)
+                yield MapElement("lane", "connector" if is_connector else lane.type, outline, len(borders[right]))
 
 
 def _markings(strips: Sequence[Strip]) -> Iterator[MapElement]:

@@ -44,7 +44,7 @@ def join(lines: Sequence[Floats]) -> list[Floats]:
     """Chains each line to one that starts where it ends and does not turn back."""
     if not lines:
         return []
-    starts, ends = (shapely.points(np.array([line[index] for line in lines])) for index in (0, -1))
+    starts, ends = ([shapely.Point(line[index]) for line in lines] for index in (0, -1))
     following: dict[int, int] = {}
     followers = set()
     for first, second in shapely.STRtree(starts).query(ends, "dwithin", _JOINT_M).T.tolist():
