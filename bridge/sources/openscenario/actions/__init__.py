@@ -1,0 +1,46 @@
+"""The actions that are implemented, by tag. To add one, write its reader and list it here."""
+
+from collections.abc import Callable
+
+from bridge.sources.openscenario.actions import environment, gap, instant, lateral, speed, trajectory
+from bridge.sources.openscenario.actions.base import GlobalAction, PrivateAction
+from bridge.sources.openscenario.document import ScenarioNode
+from bridge.sources.openscenario.world import World
+
+_PRIVATE: dict[str, Callable[[ScenarioNode, World], PrivateAction]] = {
+    "TeleportAction": instant.read_teleport_action,
+    "SpeedAction": speed.read_speed_action,
+    "LongitudinalDistanceAction": gap.read_longitudinal_distance_action,
+    "LaneChangeAction": lateral.read_lane_change_action,
+    "LaneOffsetAction": lateral.read_lane_offset_action,
+    "FollowTrajectoryAction": trajectory.read_follow_trajectory_action,
+    "ActivateControllerAction": instant.read_activate_controller_action,
+    "AssignControllerAction": instant.read_assign_controller_action,
+    "OverrideControllerValueAction": instant.read_override_controller_value_action,
+    "LightStateAction": instant.read_appearance_action,
+    "AnimationAction": instant.read_appearance_action,
+}
+_GLOBAL: dict[str, Callable[[ScenarioNode, World], GlobalAction]] = {
+    "EnvironmentAction": environment.read_environment_action,
+    "EntityAction": instant.read_entity_action,
+    "VariableAction": instant.read_variable_action,
+}
+_GROUPS = ("LongitudinalAction", "LateralAction", "RoutingAction", "ControllerAction", "AppearanceAction")
+
+
+def private_actions(node: ScenarioNode) -> list[ScenarioNode]:
+    """The actions in a <PrivateAction>: one, except that version 1.0 pairs up controller actions."""
+    action = node.child()
+    if action.tag not in _GROUPS:
+        return [action]
+    return action.children() if action.tag == "ControllerAction" else [action.child()]
+
+
+def read_private_action(node: ScenarioNode, world: World) -> PrivateAction:
+    return node.pick(_PRIVATE)(node, world)
+
+
+def read_global_action(holder: ScenarioNode, world: World) -> GlobalAction:
+    """From a <GlobalAction> or a <UserDefinedAction>."""
+    node = holder.resolved("GlobalAction", "UserDefinedAction").child()
+    return node.pick(_GLOBAL)(node, world)

@@ -1,0 +1,122 @@
+"""LaneChangeAction and LaneOffsetAction."""
+
+import math
+from collections.abc import Callable
+
+from bridge.sources.opendrive.strips import MAX_HALF_WIDTH_M
+from bridge.sources.openscenario.actions.base import PrivateAction
+from bridge.sources.openscenario.actions.shapes import LINEAR, Dynamics, read_shape
+from bridge.sources.openscenario.document import ScenarioNode
+from bridge.sources.openscenario.lane_travel import Spot, lane_beside
+from bridge.sources.openscenario.places import Place, lane_heading, moved, place_on_road
+from bridge.sources.openscenario.positions import in_lane, spot_of
+from bridge.sources.openscenario.world import Control, Entity, World
+
+
+class _Sidestep(Control):
+    """Moves an entity across the road. Its speed is along its path, so it makes less headway meanwhile."""
+
+    lateral = True
+
+    def __init__(self, world: World, entity: Entity, dynamics: Dynamics, left_m: float) -> None:
+        super().__init__(world, entity)
+        self._shape, self._by_distance = dynamics.shape, dynamics.dimension == "distance"
+        self._left_m, self._span = left_m, dynamics.span(left_m)
+        self._start_m = entity.state.odometer_m
+        self.still_to_go: Callable[[], float] | None = None
+        """Set if the target is to be followed for good: metres to the left."""
+
+    def _progress(self, seconds: float = 0.0, distance: float = 0.0) -> float:
+        odometer_m = self.entity.state.odometer_m + abs(distance)
+        spent = odometer_m - self._start_m if self._by_distance else self.elapsed_s + seconds
+        return spent / self._span if self._span else 1.0
+
+    def steer(self, seconds: float, distance: float, speed: float) -> tuple[Place, bool]:
+        before, after = self._progress(), self._progress(seconds, distance)
+        done = self._shape.value(before)
+        shift = self._left_m * (self._shape.value(after) - done)
+        rate = self._left_m * self._shape.slope(after) / self._span if self._span else 0.0
+        sideways = rate * abs(speed) if self._by_distance else rate
+        if self.still_to_go is not None:
+            drift = (self.still_to_go() - self._left_m * (1 - done)) / self.world.step_s
+            shift, sideways = shift + drift * seconds, sideways + drift
+        yaw = math.asin(min(max(sideways / speed, -1.0), 1.0)) if speed else 0.0
+        return moved(self.world.network, self.entity.state.place, distance, shift, yaw)
+
+    def is_done(self) -> bool:
+        return self.still_to_go is None and self._progress() >= 1 - 1e-9
+
+    def finish(self, outcome: str) -> None:
+        place = self.entity.state.place
+        if self.outcome is None and outcome == "stopTransition" and place.spot and not self.entity.driver:
+            self.entity.put(place._replace(spot=place.spot.retied()))
+        super().finish(outcome)
+
+
+def _sidestep(world: World, entity: Entity, spot: Spot, offset: float, dynamics: Dynamics) -> _Sidestep:
+    """Begins the move to `offset` from the middle of the lane that `spot` is tied to."""
+    control = _Sidestep(world, entity, dynamics, (offset - spot.offset) * spot.facing)
+    control.begin()
+    if control.is_done():
+        spot = spot._replace(t=spot.t + offset - spot.offset)
+        entity.put(place_on_road(spot, lane_heading(spot)))
+    else:
+        entity.put(entity.state.place._replace(spot=spot, keeps_lane=True))
+    return control
+
+
+def _offset(node: ScenarioNode, name: str, default: float | None = None) -> float:
+    return node.number(name, default, least=-MAX_HALF_WIDTH_M, most=MAX_HALF_WIDTH_M)
+
+
+def _seen_from(spot: Spot, other: Spot) -> Spot:
+    """The spot on `spot`'s cross-section that is as far to the side as `other`, and faces as it does."""
+    if other.road is spot.road:
+        if other.section is spot.section:
+            return spot._replace(t=spot.section.centre(other.lane, spot.s) + other.offset, facing=other.facing).retied()
+        return spot._replace(t=other.t, facing=other.facing).retied()
+    flip = 1 if math.cos(lane_heading(spot._replace(facing=1)) - lane_heading(other._replace(facing=1))) > 0 else -1
+    return spot._replace(t=other.t * flip, facing=other.facing * flip).retied()
+
+
+def read_lane_change_action(node: ScenarioNode, world: World) -> PrivateAction:
+    dynamics = Dynamics.read(node.child("LaneChangeActionDynamics"))
+    goal = node.child("LaneChangeTarget/*").resolved("AbsoluteTargetLane", "RelativeTargetLane")
+    value, offset = goal.integer("value"), _offset(node, "targetLaneOffset", 0.0)
+    other = world.entity(goal) if goal.tag == "RelativeTargetLane" else None
+
+    def start(entity: Entity) -> Control:
+        spot, lane = spot_of(entity, node, world), value
+        if other is not None:
+            base = _seen_from(spot, spot_of(other, goal, world))
+            lane = lane_beside(base.lane, value * base.facing)
+        return _sidestep(world, entity, in_lane(spot, lane, goal), offset, dynamics)
+
+    return start
+
+
+def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
+    limits = node.child("LaneOffsetActionDynamics")
+    shape, most = read_shape(limits), limits.number("maxLateralAcc", math.inf, least=0)
+    goal = node.child("LaneOffsetTarget/*").resolved("AbsoluteTargetLaneOffset", "RelativeTargetLaneOffset")
+    value, continuous = _offset(goal, "value"), node.flag("continuous")
+    other = world.entity(goal) if goal.tag == "RelativeTargetLaneOffset" else None
+
+    def start(entity: Entity) -> Control:
+        def target(spot: Spot) -> float:
+            if other is None:
+                return value
+            return _seen_from(spot, spot_of(other, goal, world)).t + value - (spot.t - spot.offset)
+
+        def still_to_go() -> float:
+            spot = spot_of(entity, node, world)
+            return (target(spot) - spot.offset) * spot.facing
+
+        spot, span_s = spot_of(entity, node, world), 0.0
+        if shape is not None:
+            span_s = math.sqrt(shape.peak_bend * abs(still_to_go()) / most) if most else math.inf
+        control = _sidestep(world, entity, spot, target(spot), Dynamics(shape or LINEAR, "time", span_s))
+        control.still_to_go = still_to_go if continuous else None
+        return control
+
+    return start

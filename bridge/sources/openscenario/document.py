@@ -1,0 +1,220 @@
+"""A scenario's XML with its parameters, expressions and catalog references resolved.
+
+Nodes remember what was read from them. Whatever is left unread in a storyboard is not implemented, and is refused.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self, TypeVar
+
+from bridge.sources.openscenario.expressions import evaluate
+from bridge.sources.openscenario.values import VALUE_TYPES, Value, read_comparison, read_value
+from bridge.sources.xml import Element, Node, read_xml
+
+MAX_PARAMETER_CHAIN = 50
+MAX_CATALOG_ELEMENTS = 2_000_000
+"""Summed over every use of a catalog entry."""
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Document:
+    """What the nodes of one scenario share."""
+
+    files: list[Path]
+    directories: dict[str, list[Path]] = field(default_factory=dict)
+    """Of catalogs, by the tag of their entries."""
+    catalogs: dict[Path, dict[str, dict[str, Node]]] = field(default_factory=dict)
+    """By directory, catalog name and entry name."""
+    catalog_elements: int = 0
+    entries_used: list["ScenarioNode"] = field(default_factory=list)
+    read: set[tuple[Element, str]] = field(default_factory=set)
+    """Each attribute read; "" stands for the element itself and "*" for all that is in it."""
+    resolving: list["Parameter"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Parameter:
+    name: str
+    declaration: "ScenarioNode"
+    source: "ScenarioNode"
+    """The declaration, or an assignment that overrides it."""
+    _text: str | None = None
+
+    @property
+    def type(self) -> str:
+        return self.declaration.choice("parameterType", VALUE_TYPES)
+
+    @property
+    def value(self) -> Value:
+        return read_value(self.source, self.type)
+
+    def text(self) -> str:
+        if self._text is None:
+            chain = self.source.document.resolving
+            if self in chain:
+                circle = " -> ".join(parameter.name for parameter in [*chain[chain.index(self) :], self])
+                raise self.source.error(f"circular parameters: {circle}")
+            if len(chain) >= MAX_PARAMETER_CHAIN:
+                raise self.source.error(f"parameters refer ahead more than the limit of {MAX_PARAMETER_CHAIN} deep")
+            chain.append(self)
+            self._text = self.source.text("value")
+            chain.pop()
+        return self._text
+
+    def check(self) -> None:
+        self.text()
+        value = self.value
+        groups = [group.children("ValueConstraint") for group in self.declaration.children("ConstraintGroup")]
+        if groups and not any(all(read_comparison(rule, self.type)(value) for rule in group) for group in groups):
+            allowed = " or ".join(" and ".join(f"{r.text('rule')} {r.text('value')}" for r in g) for g in groups)
+            raise self.source.error(f"parameter {self.name} is {self.text()}, but must be {allowed}")
+
+
+class ScenarioNode(Node):
+    def __init__(
+        self,
+        element: Element,
+        file: Path,
+        document: Document,
+        scopes: tuple[dict[str, Parameter], ...] = (),
+        assignments: Mapping[str, "ScenarioNode"] | None = None,
+    ) -> None:
+        """`scopes` run from the innermost out. `assignments` override the element's own declarations."""
+        super().__init__(element, file)
+        self.document, self._scopes = document, scopes
+        document.read.add((element, ""))
+        if assignments or next(element.iterchildren("ParameterDeclarations"), None) is not None:
+            self._declare(assignments or {})
+
+    def text(self, name: str, default: str | None = None) -> str:
+        self.document.read.add((self.element, name))
+        text = super().text(name, default)
+        if not text.startswith("$"):
+            return text
+        if not (text.startswith("${") and text.endswith("}")):
+            return self.parameter(text[1:]).text()
+        try:
+            value = evaluate(text[2:-1], lambda name: self.parameter(name).text())
+        except ValueError as error:
+            raise self.error(f'{name}="{text[:80]}": {error}') from None
+        except RecursionError:
+            raise self.error("expressions and parameters are nested too deeply") from None
+        return str(value).lower() if isinstance(value, bool) else repr(value + 0.0).removesuffix(".0")
+
+    def parameter(self, name: str) -> Parameter:
+        for scope in self._scopes:
+            if name in scope:
+                return scope[name]
+        raise self.error(f"parameter {name!r} is not declared")
+
+    def path(self, name: str) -> Path:
+        """A file reference, which is relative to the file that holds it."""
+        return self.file.parent / self.text(name).replace("\\", "/")
+
+    def lookup(self, name: str, known: Mapping[str, T], kind: str) -> T:
+        """What an attribute refers to."""
+        key = self.text(name)
+        if key not in known:
+            raise self.error(f"there is no {kind} named {key!r} (known: {', '.join(list(known)[:12]) or 'none'})")
+        return known[key]
+
+    def pick(self, implemented: Mapping[str, T]) -> T:
+        """The entry for this element's tag."""
+        if self.tag not in implemented:
+            raise self.error(f"<{self.tag}> is not supported")
+        return implemented[self.tag]
+
+    def ignore(self, *attributes: str) -> None:
+        """Declares that these attributes, or with none the whole element, have no effect on motion."""
+        self.document.read.update((self.element, name) for name in attributes or ("*",))
+
+    def refuse_unread(self) -> None:
+        pending, read = [self.element], self.document.read
+        while pending:
+            node = Node(pending.pop(), self.file)
+            if (node.element, "*") in read:
+                continue
+            if (node.element, "") not in read:
+                raise node.error(f"<{node.tag}> is not supported here")
+            for name in map(str, node.element.attrib):
+                if name != "name" and (node.element, name) not in read:
+                    raise node.error(f"the attribute {name!r} of <{node.tag}> is not supported")
+            pending += node.element.iterchildren("*", reversed=True)
+
+    def resolved(self, *tags: str) -> "ScenarioNode":
+        """This element, or the catalog entry that it refers to; either way, one of `tags`."""
+        node = self._catalog_entry(tags) if self.tag == "CatalogReference" else self
+        if node.tag not in tags:
+            raise self.error(f"<{node.tag}> is not supported here; expected " + " or ".join(f"<{t}>" for t in tags))
+        return node
+
+    def _wrap(self, element: Element) -> Self:
+        return type(self)(element, self.file, self.document, self._scopes)
+
+    def _declare(self, assignments: Mapping[str, "ScenarioNode"]) -> None:
+        scope: dict[str, Parameter] = {}
+        self._scopes = (scope, *self._scopes)
+        for declarations in self.children("ParameterDeclarations"):
+            declarations.ignore()
+            for node in declarations.children("ParameterDeclaration"):
+                name = Node.text(node, "name").removeprefix("$")
+                if name in scope:
+                    raise node.error(f"parameter {name!r} is already declared on line {scope[name].declaration.line}")
+                scope[name] = Parameter(name, node, assignments.get(name, node))
+        for name, assignment in assignments.items():
+            if name not in scope:
+                raise assignment.error(f"the catalog entry declares no parameter {name!r}")
+        for parameter in scope.values():
+            parameter.check()
+
+    def _catalog_entry(self, tags: tuple[str, ...]) -> "ScenarioNode":
+        document, name = self.document, self.text("catalogName")
+        directories = [path for tag in tags for path in document.directories.get(tag, ())]
+        catalogs = {key: entries for path in directories for key, entries in _catalogs_in(path, document).items()}
+        if name not in catalogs:
+            places = ", ".join(f"{path}{'' if path.is_dir() else ' (no such folder)'}" for path in directories)
+            raise self.error(f"there is no catalog named {name!r} in {places or '<CatalogLocations>'}")
+        entry = self.lookup("entryName", catalogs[name], f"entry of {name}")
+        document.catalog_elements += sum(1 for _ in entry.element.iter())
+        if document.catalog_elements > MAX_CATALOG_ELEMENTS:
+            raise self.error(f"catalog references expand to over the limit of {MAX_CATALOG_ELEMENTS} elements")
+        assignments = {}
+        for assignment in self.children("ParameterAssignments/ParameterAssignment"):
+            assignment.ignore()
+            assignments[Node.text(assignment, "parameterRef").removeprefix("$")] = assignment
+        node = ScenarioNode(entry.element, entry.file, document, self._scopes, assignments)
+        document.entries_used.append(node)
+        return node
+
+
+def _catalogs_in(directory: Path, document: Document) -> dict[str, dict[str, Node]]:
+    if directory not in document.catalogs:
+        found = document.catalogs[directory] = {}
+        for path in sorted(directory.glob("[!.]*.[xX][oO][sS][cC]")):
+            for catalog in read_xml(path, "OpenSCENARIO").children("Catalog"):
+                document.files.append(path)
+                entries = found.setdefault(catalog.text("name", path.stem), {})
+                entries.update({entry.text("name", ""): entry for entry in reversed(catalog.children())})
+    return document.catalogs[directory]
+
+
+def read_document(path: Path) -> ScenarioNode:
+    """The root of a scenario file."""
+    plain = read_xml(path, "OpenSCENARIO")
+    header = plain.child("FileHeader")
+    if header.integer("revMajor") != 1:
+        raise header.error(f"OpenSCENARIO {header.text('revMajor')}.x is not supported, only 1.x")
+    if header.text("description", "").startswith("CARLA:"):
+        raise header.error("CARLA's left-handed dialect (a description that starts with 'CARLA:') is not supported")
+    if other := plain.find("Catalog"):
+        raise other.error("this is a <Catalog>, not a scenario")
+    if other := plain.find("ParameterValueDistribution"):
+        raise other.error("<ParameterValueDistribution> is not supported; play the scenario file that it names")
+    root = ScenarioNode(plain.element, path, Document([path]))
+    for location in root.children("CatalogLocations/*"):
+        directories = root.document.directories.setdefault(location.tag.removesuffix("Catalog"), [])
+        directories += [directory.path("path") for directory in location.children("Directory")]
+    return root

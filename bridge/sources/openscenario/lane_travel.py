@@ -1,0 +1,136 @@
+"""Travel along lanes: over section and road joints, and the straightest way through junctions."""
+
+import math
+from typing import NamedTuple
+
+from bridge.sources.opendrive.lanes import LaneSection
+from bridge.sources.opendrive.links import LaneEnd, Links, RoadEnd
+from bridge.sources.opendrive.road import Road
+
+_LONGEST_STEP_M = 5.0
+_MOST_EMPTY_SECTIONS = 100
+_ON_LANE_M = 0.1
+
+
+class Spot(NamedTuple):
+    """A place in road coordinates, tied to a lane."""
+
+    road: Road
+    section_index: int
+    lane: int
+    s: float
+    t: float
+    facing: int
+    """1 along s, -1 against it."""
+
+    @classmethod
+    def at(cls, road: Road, s: float, t: float, facing: int) -> "Spot":
+        """Tied to the lane that the point is in, or is nearest to."""
+        index = road.section_index(s)
+        return cls(road, index, road.sections[index].lane_at(s, t)[0], s, t, facing)
+
+    @property
+    def section(self) -> LaneSection:
+        return self.road.sections[self.section_index]
+
+    @property
+    def offset(self) -> float:
+        """From the middle of its lane, in the direction of t."""
+        return self.t - self.section.centre(self.lane, self.s)
+
+    @property
+    def off_road_m(self) -> float:
+        return max(self.section.lane_at(self.s, self.t)[1], 0.0)
+
+    def retied(self) -> "Spot":
+        """Tied to the lane that it is now in."""
+        return self._replace(lane=self.section.lane_at(self.s, self.t)[0])
+
+
+def lane_beside(lane: int, count: int) -> int:
+    """The id `count` lanes in the direction of t; the centre line does not count."""
+    other = lane + count
+    return other + (lane < 0 <= other) - (other <= 0 < lane)
+
+
+def advance(links: Links, spot: Spot, distance: float, *, along_reference: bool = False) -> tuple[Spot, bool]:
+    """Goes `distance` the way that the spot faces, at a constant offset from the middle of its lane.
+
+    Distance is measured in plan along the spot's own path, or along the reference line. The flag is False if the road
+    ended first.
+    """
+    sign, remaining, empty_sections = (1 if distance > 0 else -1), abs(distance), 0
+    while remaining > 1e-9:
+        direction = sign * spot.facing
+        room = spot.section.end - spot.s if direction > 0 else spot.s - spot.section.start
+        if room > 1e-9:
+            spot, covered = _within_section(spot, direction, min(remaining, _LONGEST_STEP_M), room, along_reference)
+            remaining -= covered
+            empty_sections *= covered < 1e-3
+            continue
+        in_road = 0 <= spot.section_index + direction < len(spot.road.sections)
+        onward = _next_section(spot, direction) if in_road else _next_road(links, spot, direction)
+        empty_sections += 1
+        if onward is None or empty_sections > _MOST_EMPTY_SECTIONS:
+            return spot, False
+        spot = onward
+    return spot, True
+
+
+def _within_section(
+    spot: Spot, direction: int, wanted: float, room: float, along_reference: bool
+) -> tuple[Spot, float]:
+    road, section, offset = spot.road, spot.section, spot.offset
+    heading, run = road.plan.at(spot.s)[2], wanted
+    for _ in range(4):
+        run = min(run, room)
+        s = spot.s + direction * run
+        t = section.centre(spot.lane, min(s, section.end - 1e-6)) + offset
+        turn = math.remainder(road.plan.at(s)[2] - heading, math.tau)
+        left = (t + spot.t) / 2 * math.cos(road.superelevation(s))
+        length = run if along_reference else math.hypot(run - direction * left * turn, t - spot.t)
+        # Bounded, so that a kink or a step in the road neither holds a traveller nor flings it on.
+        length = min(max(length, run / 5), run * 5)
+        if abs(length - wanted) < 1e-6 or (run == room and length < wanted):
+            break
+        run *= wanted / length
+    moved = Spot(road, spot.section_index, spot.lane, s, t, spot.facing)
+    return moved, length if run == room and length < wanted - 1e-6 else wanted
+
+
+def _next_section(spot: Spot, direction: int) -> Spot:
+    index = spot.section_index + direction
+    lane, section = spot.section.lanes[spot.lane], spot.road.sections[index]
+    linked = [key for key in (lane.successors if direction > 0 else lane.predecessors) if key in section.lanes] or [
+        other.id
+        for other in section.lanes.values()
+        if lane.id in (other.predecessors if direction > 0 else other.successors)
+    ]
+    moved = spot._replace(section_index=index)
+    if not linked:
+        return moved.retied()
+    offset = spot.offset
+    t, key = min(((section.centre(key, spot.s) + offset, key) for key in linked), key=lambda p: abs(p[0] - spot.t))
+    return moved._replace(lane=key, t=t)
+
+
+def _next_road(links: Links, spot: Spot, direction: int) -> Spot | None:
+    here = RoadEnd(spot.road, direction > 0)
+
+    def entering(end: RoadEnd, lane: int, t: float) -> Spot:
+        flip = -1 if end.at_end == here.at_end else 1
+        return Spot(end.road, len(end.road.sections) - 1 if end.at_end else 0, lane, end.s, t, spot.facing * flip)
+
+    options = [
+        entering(end, lane, end.section.centre(lane, end.s) + spot.offset * (-1 if end.at_end == here.at_end else 1))
+        for end, lane in links.lanes.get(LaneEnd(here, spot.lane), ())
+    ]
+    if not options:
+        x, y, _ = spot.road.point(spot.s, spot.t)
+        beyond = [entering(end, 0, end.road.project(x, y, end.s)[1]) for end in links.roads.get(here, ())]
+        options = [other.retied() for other in beyond if other.off_road_m <= spot.off_road_m + _ON_LANE_M]
+    return min(options, key=lambda option: _turn(option.road), default=None)
+
+
+def _turn(road: Road) -> float:
+    return abs(math.remainder(road.plan.at(road.length)[2] - road.plan.at(0.0)[2], math.tau))

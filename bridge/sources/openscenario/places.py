@@ -1,0 +1,111 @@
+"""Poses in the world, each with its spot on the road if it has one."""
+
+import math
+from typing import NamedTuple
+
+from bridge.sources.opendrive.network import RoadNetwork
+from bridge.sources.opendrive.plan_view import rotated
+from bridge.sources.openscenario.lane_travel import Spot, advance
+
+ROAD_RANGE_M = 50.0
+"""A place farther than this from every road has no spot."""
+LANE_KEEPING_ANGLE = math.pi / 4
+"""An entity turned farther than this from its road goes straight on instead of following its lane."""
+_SLOPE_STEP_M = 0.01
+
+
+class Place(NamedTuple):
+    """Of an entity's reference point. The rotation is Rz(heading) Ry(pitch) Rx(roll)."""
+
+    x: float
+    y: float
+    z: float
+    heading: float
+    pitch: float = 0.0
+    roll: float = 0.0
+    spot: Spot | None = None
+    keeps_lane: bool = False
+
+
+def place_on_road(spot: Spot, heading: float) -> Place:
+    """Standing on the surface with a heading in the world; the spot is turned to face the nearer way."""
+    road = spot.road
+    x, y, z = road.cross_section(spot.s, (spot.t,), spot.section)[0]
+    if road.has_raised_lanes:
+        z += spot.section.height(spot.s, spot.t)
+    along, pitch, roll = road.attitude(spot.s)
+    yaw = heading - along
+    if pitch or roll:
+        # The surface's normal, seen from the turned body, gives the body's own pitch and roll.
+        ahead, left = rotated(math.sin(pitch) * math.cos(roll), -math.sin(roll), -yaw)
+        pitch, roll = math.atan2(ahead, math.cos(pitch) * math.cos(roll)), -math.asin(left)
+    alignment = math.cos(yaw)
+    if alignment * spot.facing < 0:
+        spot = spot._replace(facing=-spot.facing)
+    return Place(x, y, z, heading, pitch, roll, spot, abs(alignment) > math.cos(LANE_KEEPING_ANGLE))
+
+
+def road_heading(spot: Spot) -> float:
+    """Of the reference line, the way that the spot faces."""
+    return spot.road.plan.at(spot.s)[2] + (math.pi if spot.facing < 0 else 0.0)
+
+
+def lane_heading(spot: Spot) -> float:
+    """Of the middle of the lane, which leaves the road's where lanes widen or shift."""
+    section = spot.section
+    s = max(min(spot.s, section.end - 2 * _SLOPE_STEP_M), section.start)
+    drift = (section.centre(spot.lane, s + _SLOPE_STEP_M) - section.centre(spot.lane, s)) / _SLOPE_STEP_M
+    return road_heading(spot) + math.atan(drift / max(1 - spot.road.plan.at(spot.s)[3] * spot.t, 0.2))
+
+
+def place_in_world(
+    network: RoadNetwork, x: float, y: float, z: float, heading: float, was: Spot | None = None
+) -> Place:
+    """On the road's surface if the point is over a lane, with `z` choosing among levels; else exactly as given.
+
+    `was` is where the same body was a moment ago, and saves a search while it stays on that road.
+    """
+    spot = None
+    if was is not None:
+        s, t = was.road.project(x, y, was.s)
+        spot = Spot.at(was.road, s, t, 1) if 0 <= s <= was.road.length else None
+    if spot is None or spot.off_road_m:
+        spots = [Spot.at(*found, 1) for found in network.coordinates_near(x, y, ROAD_RANGE_M)]
+        spot = min(spots, key=lambda other: _misfit(other, z, heading), default=None)
+    if spot is None:
+        return Place(x, y, z, heading)
+    place = place_on_road(spot, heading)
+    if spot.off_road_m > 1e-3:
+        return Place(x, y, z, heading, spot=place.spot)
+    return place._replace(x=x, y=y)
+
+
+def _misfit(spot: Spot, z: float, heading: float) -> tuple[float, int, float]:
+    """Ranks overlapping roads: by distance, then by level, then by how well the lane runs the body's way."""
+    road = spot.road
+    against = 1 - math.cos(heading - road_heading(spot._replace(facing=road.traffic_direction(spot.lane))))
+    unfit = spot.section.lanes[spot.lane].type != "driving"
+    level = round(abs(road.point(spot.s, spot.t)[2] - z) / 2)
+    return round(spot.off_road_m, 2), level, against + unfit + abs(spot.offset) / 100
+
+
+def moved(
+    network: RoadNetwork, place: Place, distance: float, shift: float = 0.0, yaw: float = 0.0
+) -> tuple[Place, bool]:
+    """After `distance` of travel, of which `shift` was to the left, now turned by `yaw` from the lane.
+
+    The flag is False if the road ended first.
+    """
+    if not distance and not shift:
+        return place, True
+    if place.spot is None or not place.keeps_lane:
+        dx, dy = rotated(distance, 0.0, place.heading)
+        ahead = place_in_world(network, place.x + dx, place.y + dy, place.z, place.heading, place.spot)
+        return ahead._replace(keeps_lane=False), True
+    spot = place.spot
+    if shift:
+        distance = math.copysign(math.sqrt(max(distance**2 - shift**2, 0.0)), distance)
+        spot = spot._replace(t=spot.t + spot.facing * shift)
+    spot, went_on = advance(network.links, spot, distance)
+    ahead = place_on_road(spot, lane_heading(spot) + yaw)
+    return ahead if ahead.keeps_lane and ahead.spot is spot else ahead._replace(spot=spot, keeps_lane=True), went_on

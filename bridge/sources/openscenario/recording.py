@@ -1,0 +1,89 @@
+"""Plays a scenario into a `Scene`."""
+
+from array import array
+from pathlib import Path
+
+import numpy as np
+
+from bridge.scene.boxes import Boxes
+from bridge.scene.model import MAX_FRAMES, Origin, Scene
+from bridge.scene.poses import Floats, Poses, quaternion_from_euler, rotation_matrices
+from bridge.scene.rig import Rig
+from bridge.scene.timing import check_timing, frame_count
+from bridge.sources.opendrive import vector_map
+from bridge.sources.openscenario.player import Player
+from generator.errors import InputError
+
+OPEN_ENDED_S = 600.0
+"""Where a storyboard that has not stopped is cut, if no length is asked for."""
+MAX_SECONDS = 86_400.0
+MAX_BOXES = 20_000_000
+
+
+def read_scenario(
+    path: Path,
+    *,
+    rig: Rig,
+    fps: float = 10.0,
+    seconds: float | None = None,
+    map_file: Path | None = None,
+    ego: str | None = None,
+) -> Scene:
+    """The frames that begin before `seconds`, or up to the storyboard's stop if that comes first."""
+    check_timing(fps, seconds)
+    player = Player(path, map_file=map_file)
+    world, hero = player.world, player.find_ego(ego)
+    if not hero.present:
+        raise InputError(f"the ego {hero.name!r} has no position in <Init>; choose another with --ego", path)
+    entities = list(world.entities.values())
+    index_of = {entity: index for index, entity in enumerate(entities)}
+    rows, ego_rows = array("d"), array("d")
+    for frame in range(frame_count(seconds or OPEN_ENDED_S, fps)):
+        if frame >= MAX_FRAMES or frame / fps > MAX_SECONDS or len(rows) > 8 * MAX_BOXES:
+            limits = f"{MAX_FRAMES} frames, {MAX_SECONDS:g} s or {MAX_BOXES} boxes"
+            raise InputError(f"the scene is over the limit of {limits}; ask for fewer seconds or a lower fps", path)
+        states = player.play_to(frame / fps)
+        if states is None:
+            break
+        for entity, state in states.items():
+            rows.extend((frame, index_of[entity], *state.place[:6]))
+        if hero not in states:
+            world.note(f"The ego {hero.name} was deleted; the cameras stay where it last was.")
+        ego_rows.extend(states.get(hero, hero.state).place[:6])
+    else:
+        if seconds is None and player.play_to(OPEN_ENDED_S + world.step_s) is not None:
+            world.note(
+                f"The storyboard had not stopped after {OPEN_ENDED_S:g} s and was cut; --seconds sets the length."
+            )
+
+    table = np.frombuffer(rows).reshape(-1, 8)
+    frames, which = table[:, :2].astype(np.int64).T
+    for index in np.setdiff1d(np.arange(len(entities)), which):
+        world.note(f"{entities[index].name} is in no frame: nothing gave it a position.")
+    names = np.array([entity.name for entity in entities], object)[which]
+    boxes = Boxes(
+        frame=frames,
+        track=names,
+        name=names,
+        category=np.array([entity.body.category for entity in entities], object)[which],
+        pose=_poses(table[:, 2:], np.array([entity.body.centre for entity in entities])[which]),
+        size=np.array([entity.body.size for entity in entities])[which],
+        is_ego=which == index_of[hero],
+    )
+    ego_poses = _poses(np.frombuffer(ego_rows).reshape(-1, 6), np.array([hero.body.rear_axle_x, 0.0, 0.0]))
+    return Scene(
+        fps=fps,
+        time_s=np.arange(len(ego_poses)) / fps,
+        ego=ego_poses,
+        boxes=boxes,
+        rig=rig,
+        map=vector_map(world.network, ego_poses.position),
+        weather=tuple(world.weather),
+        origin=Origin(player.files, hero.name, (*world.network.repairs, *world.repairs), tuple(world.notes)),
+    )
+
+
+def _poses(places: Floats, offset: Floats) -> Poses:
+    """Of a point fixed in each body. `places` is [N, 6]: x, y, z, heading, pitch, roll."""
+    rotation = quaternion_from_euler(*places[:, 3:].T)
+    return Poses(places[:, :3] + (rotation_matrices(rotation) @ offset[..., None])[..., 0], rotation)
