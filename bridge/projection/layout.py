@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bridge.projection.lines import LineCanvas, Segments
 from bridge.projection.nearby import Cell, NearbyIndex, cell_of
-from bridge.projection.styles import STYLES, Stroke
+from bridge.projection.styles import STYLES, Style
 from bridge.scene import Boxes, Camera, MapElement, Rig
 from bridge.scene.poses import Floats
 
@@ -18,7 +18,16 @@ BOX_FAR_M = 512.0
 _BOX_LINES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit] + [(6, 3), (6, 5)])
 
 
-def _segments(strokes: list[Stroke]) -> Segments:
+def box_segments(boxes: Boxes, style: Style) -> Segments:
+    palette = style.box_colors
+    drawn = boxes[~boxes.is_ego & np.array([category in palette for category in boxes.category], dtype=bool)]
+    colors = np.array([palette[category] for category in drawn.category], np.uint8).reshape(-1, 3)
+    ends = np.ascontiguousarray(drawn.corners()[:, _BOX_LINES]).reshape(-1, 2, 3)
+    return Segments(ends, np.repeat(colors, len(_BOX_LINES), axis=0))
+
+
+def map_segments(elements: tuple[MapElement, ...], style: Style) -> Segments:
+    strokes = style.map_strokes(elements)
     ends = [np.stack([points[:-1], points[1:]], axis=1) for _, points in strokes]
     colors = np.array([color for color, _ in strokes], np.uint8).reshape(-1, 3)
     return Segments(np.concatenate([np.empty((0, 2, 3)), *ends]), np.repeat(colors, [len(e) for e in ends], axis=0))
@@ -40,7 +49,7 @@ class LayoutPainter:
         self.shape = (len(rig.cameras), 6, size[1], size[0])
         self._rig, self._style = rig, STYLES[rig.style]
         self._canvases = [LineCanvas(camera, size, self._style.canvas_px, self._style.pen_px) for camera in rig.cameras]
-        self._map = _segments(self._style.map_strokes(elements))
+        self._map = map_segments(elements, self._style)
         self._index = NearbyIndex(self._map.ends)
         self._reach_m = max(map(_reach_m, rig.cameras))
         self._map_near = lru_cache(maxsize=2)(self._select_map)
@@ -48,7 +57,7 @@ class LayoutPainter:
     def paint(self, world_from_ego: Floats, boxes: Boxes, out: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
         """[V, 6, H, W]: the box image's RGB, then the map image's. `out`, if given, must be black."""
         out = np.zeros(self.shape, np.uint8) if out is None else out
-        box_lines, map_lines = self._box_segments(boxes), self._map_near(cell_of(world_from_ego[:3, 3]))
+        box_lines, map_lines = box_segments(boxes, self._style), self._map_near(cell_of(world_from_ego[:3, 3]))
         views = zip(self._canvases, self._rig.cameras_from_world(world_from_ego), out, strict=True)
         for canvas, camera_from_world, images in views:
             canvas.draw(box_lines, camera_from_world, BOX_FAR_M, images[:3])
@@ -58,10 +67,3 @@ class LayoutPainter:
     def _select_map(self, cell: Cell) -> Segments:
         rows = self._index.around(cell, self._reach_m)
         return Segments(self._map.ends[rows], self._map.colors[rows])
-
-    def _box_segments(self, boxes: Boxes) -> Segments:
-        palette = self._style.box_colors
-        drawn = boxes[~boxes.is_ego & np.array([category in palette for category in boxes.category], dtype=bool)]
-        colors = np.array([palette[category] for category in drawn.category], np.uint8).reshape(-1, 3)
-        ends = np.ascontiguousarray(drawn.corners()[:, _BOX_LINES]).reshape(-1, 2, 3)
-        return Segments(ends, np.repeat(colors, len(_BOX_LINES), axis=0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bridge.scene import Category, MapElement
+from bridge.scene import Category, MapElement, Scene
 from bridge.scene.poses import Floats
 from bridge.scene.rig import LayoutStyle
 
@@ -90,3 +90,10 @@ STYLES: dict[LayoutStyle, Style] = {
     "waymo": Style(1920, 8, _WAYMO_COLORS, _waymo_strokes),
     "av2": Style(2048, 10, _AV2_COLORS, _av2_strokes),
 }
+
+
+def undrawn_objects(scene: Scene) -> list[str]:
+    """Names of the objects for whose category the scene's layout style has no colour."""
+    boxes, palette = scene.boxes[~scene.boxes.is_ego], STYLES[scene.rig.style].box_colors
+    rows = zip(boxes.name, boxes.track, boxes.category, strict=True)
+    return list(dict.fromkeys(name or track for name, track, category in rows if category not in palette))
