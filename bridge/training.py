@@ -1,6 +1,7 @@
 """Feeds the generator's trainer with shaded previews of randomised scenes."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,12 +11,35 @@ from bridge.scene import Camera, Rig, load_rig
 from bridge.scene.poses import quaternion_from_euler, rotation_matrices
 from bridge.sources.synthetic import random_scene, random_weather
 from generator.errors import InputError
+from generator.settings import TrainedCamera
 from generator.training.data import Clip, Key
-from generator.training.recipe import DataConfig
+from generator.training.recipe import DataConfig, Recipe, read_recipe
+from generator.training.run import train
 from generator.views import take_views
 
 _SCENE_FRAMES = 21
 _STILLS_PER_SCENE = 3
+
+
+def train_recipe(config: str | Path, out: str | Path, *, overwrite: bool = False, progress: bool = False) -> None:
+    """Trains the recipe of that name or file in the folder `out`, or resumes the run there."""
+    recipe = with_trained_rigs(read_recipe(config))
+    train(recipe, PreviewClips(recipe.data, recipe.model.size), Path(out).expanduser(), overwrite, progress)
+
+
+def with_trained_rigs(recipe: Recipe) -> Recipe:
+    """Writes the data's rigs into the model's settings, so that the model can warn of rigs far from them."""
+    rigs = {Path(name).stem: tuple(map(_summary, load_rig(name).cameras)) for name in recipe.data.rigs}
+    model = recipe.model.model_copy(update={"trained": recipe.model.trained.model_copy(update={"rigs": rigs})})
+    return recipe.model_copy(update={"model": model})
+
+
+def _summary(camera: Camera) -> TrainedCamera:
+    x, y, z = camera.ego_from_camera[:3, 2]
+    angles = [np.arctan2(y, x), np.arcsin(z), 2 * np.arctan(camera.width / 2 / camera.intrinsics[0, 0])]
+    yaw, pitch, fov = np.degrees(angles).round(1).tolist()
+    height, aspect = camera.ego_from_camera[2, 3], round(camera.width / camera.height, 2)
+    return TrainedCamera(yaw_deg=yaw, pitch_deg=pitch, fov_deg=fov, height_m=height, aspect=aspect)
 
 
 class PreviewClips:

@@ -35,4 +35,4 @@ def convert(
         ego=ego,
         weather=weather,
     )
-    print(f"Wrote {run['frames']} frames in {run['timings_s']['total']:.1f} s: {out}")
+    print(f"Wrote {run['frames']} frames: {out}")

@@ -51,4 +51,4 @@ def render(
         ego=ego,
         weather=weather,
     )
-    print(f"Wrote {run['frames']} frames in {run['timings_s']['total']:.1f} s: {out / 'surround.mp4'}")
+    print(f"Wrote {run['frames']} frames: {out / 'surround.mp4'}")

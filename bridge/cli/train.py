@@ -14,10 +14,8 @@ def train(
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
 ) -> None:
     """Train a model. Run it again to resume; the finished folder works as --model."""
-    from bridge.training import PreviewClips
-    from generator.training import run
-    from generator.training.recipe import read_recipe
+    from bridge.training import train_recipe
 
-    recipe, folder = read_recipe(config), out or Path("runs", Path(config).stem)
-    run.train(recipe, PreviewClips(recipe.data, recipe.model.size), folder, overwrite)
+    folder = out or Path("runs", Path(config).stem)
+    train_recipe(config, folder, overwrite=overwrite, progress=True)
     print(f"Trained. Use it with --model {folder}")

@@ -1,5 +1,6 @@
 """`simreal render`: a source becomes labelled surround video."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,10 +12,12 @@ from bridge.exports.video import RigVideos
 from bridge.jobs.output import Output, log, output_folder
 from bridge.jobs.source import SourceOptions, load_into
 from bridge.projection import Projector
+from bridge.projection.styles import undrawn_objects
 from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
 from bridge.sources.footage import RigFootage, read_reference_frames
-from generator.settings import choose_model, find_model
+from generator.draft.config import read_parts_config
+from generator.settings import ModelConfig, choose_model, find_model
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -43,13 +46,13 @@ def render(
         options["fps"] = DEFAULT_FPS
     settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
     with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
-        scene = load_into(output, source, options)
         # Everything that can be wrong with the input is found before the weights are downloaded or loaded.
         if isinstance(model, str | Path):
             choice = choose_model(model)
             config, reason = find_model(choice.model), choice.reason
         else:
             config, reason = model.config, None
+        scene = load_into(output, source, options)
         first_frames, footage = None, None
         if reference is not None:
             first_frames, files = read_reference_frames(Path(reference).expanduser(), scene.rig, config.size)
@@ -58,13 +61,13 @@ def render(
             footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
             output.add_inputs(footage.files)
 
-        caption = "; ".join(filter(None, [f"Model {config.name}" + (f" ({reason})" if reason else ""), config.note]))
+        caption = ": ".join(filter(None, [f"Model {config.name}" + (f" ({reason})" if reason else ""), config.note]))
         log.info(caption)
         with output.timed("model"):
             loaded = generator.load(choice.model) if isinstance(model, str | Path) else model
         projector = Projector(scene, loaded.size, prompt)
         _describe_model(output, loaded, seed)
-        for warning in loaded.warnings(projector.window(0, 1)):
+        for warning in [*loaded.warnings(projector.window(0, 1)), *_untold(scene, config, prompt)]:
             output.warn(warning)
 
         label = ": ".join(filter(None, [config.name, config.note]))
@@ -86,6 +89,16 @@ def render(
                     videos.append(views)
         output.record["prompts"] = _prompt_changes(scene, projector)
     return output.record
+
+
+def _untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
+    """What the user asked for that this model cannot be told."""
+    if names := undrawn_objects(scene):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        yield f"the model has no class for {listed}: labelled in the scene, but missing from the video"
+    if prompt and config.draft_parts:
+        stems = read_parts_config(config.draft_parts).text.stems
+        yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
 
 
 def _describe_model(output: Output, model: "Generator", seed: int) -> None:

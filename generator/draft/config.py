@@ -1,8 +1,10 @@
 """Sizes of the draft model's autoencoder and text encoder."""
 
+from pathlib import Path
+
 from pydantic import Field, PositiveInt
 
-from generator.config import Config
+from generator.config import Config, read_config
 
 
 class AutoencoderConfig(Config):
@@ -23,3 +25,8 @@ class TextConfig(Config):
 class PartsConfig(Config):
     autoencoder: AutoencoderConfig
     text: TextConfig
+
+
+def read_parts_config(weights: Path) -> PartsConfig:
+    """The sizes that belong to a safetensors file, from the YAML file of the same stem."""
+    return read_config(PartsConfig, weights.with_suffix(".yaml"))

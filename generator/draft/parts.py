@@ -5,9 +5,8 @@ from pathlib import Path
 from torch import nn
 
 from generator.checkpoints import read_weights
-from generator.config import read_config
 from generator.draft.autoencoder import DraftAutoencoder
-from generator.draft.config import PartsConfig
+from generator.draft.config import PartsConfig, read_parts_config
 from generator.draft.text import DraftTextEncoder
 
 
@@ -19,7 +18,6 @@ class DraftParts(nn.Module):
 
 
 def read_parts(path: Path) -> DraftParts:
-    """From a safetensors file, with its sizes in the YAML file of the same stem."""
-    parts = DraftParts(read_config(PartsConfig, path.with_suffix(".yaml")))
+    parts = DraftParts(read_parts_config(path))
     parts.load_state_dict(read_weights(path, parts))
     return parts.eval()

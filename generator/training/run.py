@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 import yaml
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from generator.config import Config
@@ -57,7 +57,7 @@ def export(recipe: Recipe, denoiser: Denoiser, parts: DraftParts, folder: Path) 
     for module, name in ((denoiser, DENOISER_FILE), (parts, PARTS_FILE)):
         tensors = {key: x.half() if x.is_floating_point() else x for key, x in module.state_dict().items()}
         with atomic_file(folder / name) as staged:
-            save_file({key: x.contiguous() for key, x in tensors.items()}, staged)
+            staged.write_bytes(save({key: x.contiguous() for key, x in tensors.items()}))
     with atomic_file(folder / _MARKER) as staged:
         staged.write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
     _write_yaml(recipe.parts, folder / _PARTS_SIZES)

@@ -1,7 +1,7 @@
 # The recipe of the shipped draft model: simreal train draft -o runs/draft. docs/draft.md explains the keys.
 model:
   name: draft
-  note: draft output is not realistic; it imitates the shaded preview at low resolution
+  note: not realistic; it imitates the shaded preview at low resolution
   size: [224, 128]
   fixed_size: true
   denoiser:
