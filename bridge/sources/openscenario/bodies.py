@@ -47,8 +47,9 @@ def read_body(scenario_object: ScenarioNode) -> Body:
         raise scenario_object.error("<ScenarioObject> needs exactly one vehicle, pedestrian or object")
     node = nodes[0].resolved("Vehicle", "Pedestrian", "MiscObject")
     node.ignore()
-    if trailer := node.find("Trailer"):
-        raise trailer.error("<Trailer> is not supported")
+    for trailer in node.children("Trailer/*"):
+        if trailer.tag != "TrailerRef" or trailer.text("entityRef"):
+            raise trailer.error("<Trailer> is not supported")
     category: Category = "other"
     if node.tag == "Vehicle":
         category = _VEHICLES[node.choice("vehicleCategory", _VEHICLES)]

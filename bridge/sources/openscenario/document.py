@@ -24,6 +24,7 @@ class Document:
     """What the nodes of one scenario share."""
 
     files: list[Path]
+    minor_version: int
     directories: dict[str, list[Path]] = field(default_factory=dict)
     """Of catalogs, by the tag of their entries."""
     catalogs: dict[Path, dict[str, dict[str, Node]]] = field(default_factory=dict)
@@ -192,12 +193,16 @@ class ScenarioNode(Node):
 
 def _catalogs_in(directory: Path, document: Document) -> dict[str, dict[str, Node]]:
     if directory not in document.catalogs:
-        found = document.catalogs[directory] = {}
+        found: dict[str, dict[str, Node]] = {}
+        by_file = {}
         for path in sorted(directory.glob("[!.]*.[xX][oO][sS][cC]")):
             for catalog in read_xml(path, "OpenSCENARIO").children("Catalog"):
                 document.files.append(path)
                 entries = found.setdefault(catalog.text("name", path.stem), {})
                 entries.update({entry.text("name", ""): entry for entry in reversed(catalog.children())})
+                # Many files refer to a catalog by the name of its file.
+                by_file[path.stem] = entries
+        document.catalogs[directory] = by_file | found
     return document.catalogs[directory]
 
 
@@ -213,7 +218,7 @@ def read_document(path: Path) -> ScenarioNode:
         raise other.error("this is a <Catalog>, not a scenario")
     if other := plain.find("ParameterValueDistribution"):
         raise other.error("<ParameterValueDistribution> is not supported; play the scenario file that it names")
-    root = ScenarioNode(plain.element, path, Document([path]))
+    root = ScenarioNode(plain.element, path, Document([path], header.integer("revMinor")))
     for location in root.children("CatalogLocations/*"):
         directories = root.document.directories.setdefault(location.tag.removesuffix("Catalog"), [])
         directories += [directory.path("path") for directory in location.children("Directory")]

@@ -40,6 +40,8 @@ def _distance(node: ScenarioNode, world: World) -> EntityTest:
 
 def _reach_position(node: ScenarioNode, world: World) -> EntityTest:
     position, tolerance = read_position(node.child("Position"), world), node.number("tolerance", least=0)
+    if node.find("Position/*/Orientation"):
+        world.note(f"The orientation in the condition on line {node.line} plays no part in reaching the position.")
     return lambda entity: math.dist(entity.state.place[:2], position()[:2]) <= tolerance
 
 

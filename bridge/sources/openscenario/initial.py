@@ -68,6 +68,9 @@ def _in_order_of_need(steps: list[_Step], world: World) -> list[_Step]:
         return [step for entity in sorter.static_order() for step in by_entity.get(entity, ())]
     except CycleError as error:
         circle = error.args[1]
+        if steps[0].node.tag not in _STAGES:
+            world.note("Some actions in <Init> refer to each other in a circle, and ran in the order of the file.")
+            return steps
         names = " -> ".join(entity.name for entity in circle)
         raise by_entity[circle[0]][0].node.error(f"circular references in <Init>: {names}") from None
 

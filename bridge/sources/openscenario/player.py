@@ -20,7 +20,8 @@ MAX_ENTITIES = 10_000
 class Player:
     """Plays one scenario in fixed steps. Once made, it is at time 0 with the Init actions done.
 
-    A step checks the triggers and then moves every entity, so what fires at a time shows just after that time.
+    A step checks the triggers and then moves every entity, so what fires at a time shows just after that time. Only
+    what fires at time 0 shows at once, so that a video does not open with a jump.
     """
 
     def __init__(self, path: str | Path, *, map_file: str | Path | None = None, step_s: float = STEP_S) -> None:
@@ -40,9 +41,9 @@ class Player:
             node.refuse_unread()
         self.files = tuple(dict.fromkeys(root.document.files))
         """The scenario first, then its map and catalogs."""
-        self._steps, self._decided = 0, False
+        self._steps = 0
         perform_init()
-        self._finish_controls()
+        self._check_triggers()
 
     @property
     def time_s(self) -> float:
@@ -80,12 +81,12 @@ class Player:
         if states is None:
             return False
         for entity, state in states.items():
-            if state.at_dead_end and not any(entity.name in note and "dead end" in note for note in self.world.notes):
-                self.world.note(f"{entity.name} stopped at a dead end at {self.time_s:.1f} s.")
+            if state.at_dead_end:
+                self.world.note(f"{entity.name} stopped where its road ends.")
             entity.state = state
-        self._steps, self._decided = self._steps + 1, False
+        self._steps += 1
         self.world.time_s = round(self._steps * self.world.step_s, 9)
-        self._finish_controls()
+        self._checked = False
         return True
 
     def play_to(self, time_s: float) -> dict[Entity, State] | None:
@@ -101,14 +102,18 @@ class Player:
         return self._look_ahead(time_s - self.time_s) if time_s - self.time_s > SAME_TIME_S else self.states()
 
     def _look_ahead(self, seconds: float) -> dict[Entity, State] | None:
-        if not self._decided:
-            self._storyboard.settle()
-            self._storyboard.decide()
-            self._finish_controls()
-            self._decided = True
+        if not self._checked:
+            self._check_triggers()
         if self._storyboard.state == "completeState":
             return None
         return {entity: self.world.state_after(entity, seconds) for entity in self.states()}
+
+    def _check_triggers(self) -> None:
+        self._finish_controls()
+        self._storyboard.settle()
+        self._storyboard.decide()
+        self._finish_controls()
+        self._checked = True
 
     def _finish_controls(self) -> None:
         for entity in self.world.entities.values():

@@ -1,6 +1,5 @@
 """The standard's position types. Each is read into a function, since relative ones depend on when they are used."""
 
-import math
 from collections.abc import Callable
 
 from bridge.sources.opendrive.plan_view import MAX_COORDINATE_M, MAX_ROAD_LENGTH_M, rotated
@@ -13,6 +12,7 @@ from bridge.sources.openscenario.world import Entity, World
 Position = Callable[[], Place]
 _ROAD_END_SLACK_M = 0.01
 _HEIGHT_SLACK_M = 0.1
+_ALOFT_M = 0.5
 
 
 def read_position(node: ScenarioNode, world: World) -> Position:
@@ -46,7 +46,11 @@ class _Orientation:
 
     def __init__(self, node: ScenarioNode | None) -> None:
         self._heading, self._pitch, self._roll = (node.number(name, 0.0) if node else 0.0 for name in "hpr")
-        self.is_relative = node is None or node.choice("type", ("absolute", "relative"), "absolute") == "relative"
+        self.is_stated = node is not None
+        self.is_relative = node is None
+        if node is not None and node.tag == "Orientation":
+            default = "relative" if node.document.minor_version >= 3 else "absolute"
+            self.is_relative = node.choice("type", ("absolute", "relative"), default) == "relative"
 
     def heading(self, reference: float) -> float:
         return self._heading + reference * self.is_relative
@@ -68,9 +72,17 @@ def _world(node: ScenarioNode, world: World) -> Position:
     x, y, z = (_metres(node, name, 0.0 if name == "z" else None, MAX_COORDINATE_M) for name in "xyz")
     orientation = _Orientation(node)
     place = orientation.tilted(place_in_world(world.network, x, y, z, orientation.heading(0.0)))
-    if z and abs(place.z - z) > _HEIGHT_SLACK_M:
-        world.repair("World positions above or below a road were put on its surface.")
+    place = _at_height(place, z, world) if z else place
     return lambda: place
+
+
+def _at_height(place: Place, z: float, world: World) -> Place:
+    """A height well above the road is meant, as for a gantry. Any other is a rough guess at the road's."""
+    if z - place.z > _ALOFT_M:
+        return place._replace(z=z)
+    if abs(z - place.z) > _HEIGHT_SLACK_M:
+        world.repair("Positions under a road or just above it were put on its surface.")
+    return place
 
 
 def _relative_to_entity(node: ScenarioNode, world: World) -> Position:
@@ -81,9 +93,7 @@ def _relative_to_entity(node: ScenarioNode, world: World) -> Position:
         base = world.state_of(entity, node).place
         x, y = rotated(dx, dy, base.heading if node.tag == "RelativeObjectPosition" else 0.0)
         place = place_in_world(world.network, base.x + x, base.y + y, base.z + dz, orientation.heading(base.heading))
-        if dz and abs(place.z - base.z - dz) > _HEIGHT_SLACK_M:
-            world.repair("Relative positions above or below a road were put on its surface.")
-        return orientation.tilted(place)
+        return orientation.tilted(_at_height(place, base.z + dz, world) if dz else place)
 
     return position
 
@@ -101,16 +111,16 @@ def _road(node: ScenarioNode, world: World) -> Position:
     return lambda: place
 
 
-def _beside_middle(spot: Spot, offset: float, orientation: _Orientation) -> Place:
-    """A relative heading counts from the way that the lane's traffic runs."""
-    t = spot.section.centre(spot.lane, spot.s) + offset
-    spot = spot._replace(t=t, facing=spot.road.traffic_direction(spot.lane))
+def _beside_middle(spot: Spot, offset: float, orientation: _Orientation, facing: int) -> Place:
+    """A relative heading counts from `facing`."""
+    spot = spot._replace(t=spot.section.centre(spot.lane, spot.s) + offset, facing=facing)
     return orientation.on_road(spot, lane_heading(spot))
 
 
 def _lane(node: ScenarioNode, world: World) -> Position:
     spot = in_lane(Spot.at(*_road_and_s(node, world), 0.0, 1), node.integer("laneId"), node)
-    place = _beside_middle(spot, _metres(node, "offset", 0.0), _Orientation(node.find("Orientation")))
+    offset, orientation = _metres(node, "offset", 0.0), _Orientation(node.find("Orientation"))
+    place = _beside_middle(spot, offset, orientation, spot.road.traffic_direction(spot.lane))
     return lambda: place
 
 
@@ -118,7 +128,7 @@ def _ahead(spot: Spot, ds: float, node: ScenarioNode, world: World, *, along_ref
     """`ds` in the direction of s. The result faces the way that this direction goes on."""
     spot, went_on = advance(world.network.links, spot._replace(facing=1), ds, along_reference=along_reference)
     if not went_on:
-        raise node.error(f"<{node.tag}> lies beyond the end of road {spot.road.id!r}")
+        world.repair(f"The position on line {node.line} lay beyond the end of road {spot.road.id}, and was put there.")
     return spot
 
 
@@ -137,14 +147,16 @@ def _relative_road(node: ScenarioNode, world: World) -> Position:
 def _relative_lane(node: ScenarioNode, world: World) -> Position:
     entity, orientation = world.entity(node), _Orientation(node.find("Orientation"))
     lanes, offset, by_lane = node.integer("dLane"), _metres(node, "offset", 0.0), node.has("dsLane")
-    ds = _metres(node, "dsLane" if by_lane else "ds")
+    ds = _metres(node, "dsLane" if by_lane else "ds", 0.0)
 
     def position() -> Place:
         base = spot_of(entity, node, world).retied()
         base = base._replace(t=base.t - base.offset)
         spot = _ahead(base, ds * base.facing if by_lane else ds, node, world, along_reference=not by_lane)
         spot = in_lane(spot, lane_beside(spot.lane, spot.facing * lanes), node)
-        return _beside_middle(spot, spot.facing * offset, orientation)
+        # With no orientation it goes with its lane's traffic if the reference does, and against it if not.
+        facing = spot.road.traffic_direction(spot.lane) * base.road.traffic_direction(base.lane) * base.facing
+        return _beside_middle(spot, spot.facing * offset, orientation, spot.facing if orientation.is_stated else facing)
 
     return position
 

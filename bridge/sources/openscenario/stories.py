@@ -47,7 +47,9 @@ def read_storyboard(node: ScenarioNode, world: World) -> Element:
     # Last, because a condition may name an element further down the file.
     for element, source in triggered:
         start, stop = source.find("StartTrigger"), source.find("StopTrigger")
-        element.start_trigger = Trigger(start, world) if start else None
+        if start and not start.children():
+            world.repair(f"The empty <StartTrigger> on line {start.line} was taken as none: it fires at once.")
+        element.start_trigger = Trigger(start, world) if start and start.children() else None
         element.stop_trigger = Trigger(stop, world) if stop else None
     root.arm()
     return root

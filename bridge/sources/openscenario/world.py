@@ -23,6 +23,8 @@ class State(NamedTuple):
     """Negative when reversing."""
     acceleration: float = 0.0
     odometer_m: float = 0.0
+    forward_m: float = 0.0
+    """As the odometer, but counting down in reverse."""
     at_dead_end: bool = False
 
 
@@ -146,4 +148,7 @@ class World:
             place, went_on = course.steer(seconds, distance, speed)
             if not went_on:
                 distance, speed = 0.0, 0.0
-        return State(place, speed, (speed - state.speed) / seconds, state.odometer_m + abs(distance), not went_on)
+        acceleration = (speed - state.speed) / seconds
+        return State(
+            place, speed, acceleration, state.odometer_m + abs(distance), state.forward_m + distance, not went_on
+        )

@@ -57,7 +57,10 @@ def _sun_at(node: ScenarioNode) -> dict[str, float]:
 
 
 def _sky(weather: ScenarioNode) -> dict[str, float]:
-    changes = {"cloud": shares[weather.choice(name, shares)] for name, shares in _CLOUD.items() if weather.has(name)}
+    changes = {}
+    for name, shares in _CLOUD.items():
+        if weather.has(name):
+            changes["cloud"] = shares[weather.choice(name, shares)]
     if sun := weather.find("Sun"):
         # The standard's azimuth runs clockwise from north; an elevation past the zenith comes down the far side.
         elevation, azimuth = sun.number("elevation"), math.pi / 2 - sun.number("azimuth")

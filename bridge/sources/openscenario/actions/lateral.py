@@ -106,7 +106,8 @@ def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
         def target(spot: Spot) -> float:
             if other is None:
                 return value
-            return _seen_from(spot, spot_of(other, goal, world)).t + value - (spot.t - spot.offset)
+            base = _seen_from(spot, spot_of(other, goal, world))
+            return base.t + value * base.facing - (spot.t - spot.offset)
 
         def still_to_go() -> float:
             spot = spot_of(entity, node, world)

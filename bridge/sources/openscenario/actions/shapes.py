@@ -27,8 +27,8 @@ class Shape:
         return self._area(min(progress, 1.0)) + max(progress - 1, 0.0)
 
 
-# A straight ramp has no finite bend; 4 is that of the quickest move from rest to rest.
-LINEAR = Shape(lambda p: p, lambda p: 1.0, lambda p: p * p / 2, 1.0, 4.0)
+# A straight ramp has no finite bend; where one is needed, it is timed like the cubic.
+LINEAR = Shape(lambda p: p, lambda p: 1.0, lambda p: p * p / 2, 1.0, 6.0)
 _SHAPES = {
     "step": None,
     "linear": LINEAR,

@@ -23,6 +23,16 @@ class _SpeedChange(Control):
     def travel(self, seconds: float) -> tuple[float, float]:
         if math.isinf(self._span_s):
             return super().travel(seconds)
+        distance, speed = self._ideal(seconds)
+        body, now = self.entity.body, self.entity.state.speed
+        most = (body.max_acceleration if abs(speed) > abs(now) else body.max_deceleration) * seconds
+        if self._continuous and abs(speed - now) > most:
+            # A moving target can ask for more than was checked at the start.
+            speed = now + math.copysign(most, speed - now)
+            distance = (now + speed) / 2 * seconds
+        return distance, speed
+
+    def _ideal(self, seconds: float) -> tuple[float, float]:
         target = self._target()
         if self.elapsed_s >= self._span_s:
             return target * seconds, target

@@ -24,26 +24,29 @@ def _interpolate(value: float, xs: list[float], ys: list[float]) -> tuple[float,
 class _Path:
     """Straight segments between places. A vertex that states no heading looks along the segment in use."""
 
-    def __init__(self, places: list[Place], oriented: list[bool]) -> None:
-        self._places, self._oriented = places, oriented
+    def __init__(self, places: list[Place], oriented: list[bool], world: World) -> None:
+        self._places, self.oriented = places, oriented
         self.lengths = [0.0, *accumulate(math.dist(a[:2], b[:2]) for a, b in pairwise(places))]
+        # Only what the vertices add to the ground's height and tilt is interpolated, so the path follows the ground.
+        grounds = [place_in_world(world.network, *place[:4], place.spot) for place in places]
+        self._extra = [(p.z - g.z, p.pitch - g.pitch, p.roll - g.roll) for p, g in zip(places, grounds, strict=True)]
 
-    def at(self, index: int, share: float, entity: Entity, world: World) -> Place:
+    def at(self, index: int, share: float, entity: Entity, world: World, backing: bool = False) -> Place:
         a, b, was = self._places[index], self._places[index + 1], entity.state.place
         moves = self.lengths[index + 1] > self.lengths[index] + 1e-9
-        course = math.atan2(b.y - a.y, b.x - a.x) if moves else was.heading
-        first, last = (self._places[i].heading if self._oriented[i] else course for i in (index, index + 1))
-        x, y, z, pitch, roll = (a[i] + share * (b[i] - a[i]) for i in (0, 1, 2, 4, 5))
+        course = math.atan2(b.y - a.y, b.x - a.x) + math.pi * backing if moves else was.heading
+        first, last = (self._places[i].heading if self.oriented[i] else course for i in (index, index + 1))
+        x, y, z = (p + share * (q - p) for p, q in zip(a[:3], b[:3], strict=True))
+        lift, pitch, roll = (p + share * (q - p) for p, q in zip(*self._extra[index : index + 2], strict=True))
+        z -= lift
         place = place_in_world(world.network, x, y, z, first + share * math.remainder(last - first, math.tau), was.spot)
-        if place.spot is None or (self._oriented[index] and self._oriented[index + 1] and (pitch or roll)):
-            return place._replace(pitch=pitch, roll=roll)
-        return place
+        return place._replace(z=place.z + lift, pitch=place.pitch + pitch, roll=place.roll + roll)
 
     def direction(self, index: int) -> int:
         """-1 if the stated heading looks back along the segment."""
         a, b = self._places[index : index + 2]
         along = (b.x - a.x) * math.cos(a.heading) + (b.y - a.y) * math.sin(a.heading)
-        return -1 if self._oriented[index] and along < -0.5 * math.dist(a[:2], b[:2]) else 1
+        return -1 if self.oriented[index] and along < -0.5 * math.dist(a[:2], b[:2]) else 1
 
 
 def _segment(marks: list[float], value: float) -> tuple[int, float]:
@@ -54,19 +57,36 @@ def _segment(marks: list[float], value: float) -> tuple[int, float]:
 
 
 class _AtOwnSpeed(Control):
+    """A stated heading decides which way along the path a speed leads. With none, the first move leads onward."""
+
     lateral = True
 
     def __init__(self, world: World, entity: Entity, path: _Path, skipped_m: float) -> None:
         super().__init__(world, entity)
-        self._path, self._zero_m = path, entity.state.odometer_m - skipped_m
+        self._path, self._skipped_m, self._first_m = path, skipped_m, entity.state.forward_m
+        index = _segment(path.lengths, skipped_m)[0]
+        self._sense = path.direction(index) if path.oriented[index] else 0
+
+    def _run(self, distance: float = 0.0) -> float:
+        return self._skipped_m + self._sense_for(distance) * (self.entity.state.forward_m + distance - self._first_m)
+
+    def _sense_for(self, distance: float) -> float:
+        """1 if driving forward leads on along the path, else -1."""
+        if not self._sense and (gone := self.entity.state.forward_m - self._first_m):
+            self._sense = 1 if gone > 0 else -1
+        return self._sense or math.copysign(1, distance)
 
     def steer(self, seconds: float, distance: float, speed: float) -> tuple[Place, bool]:
-        run = self.entity.state.odometer_m + abs(distance) - self._zero_m
-        place = self._path.at(*_segment(self._path.lengths, run), self.entity, self.world)
-        return moved(self.world.network, place, math.copysign(max(run - self._path.lengths[-1], 0.0), distance))
+        if seconds and not distance:
+            return self.entity.state.place, True
+        run, lengths = self._run(distance), self._path.lengths
+        place = self._path.at(
+            *_segment(lengths, run), self.entity, self.world, backing=self._sense_for(distance or speed) < 0
+        )
+        return moved(self.world.network, place, math.copysign(max(run - lengths[-1], -run, 0.0), distance))
 
     def is_done(self) -> bool:
-        return self.entity.state.odometer_m - self._zero_m >= self._path.lengths[-1] - 1e-9
+        return not -1e-9 <= self._run() < self._path.lengths[-1] - 1e-9
 
 
 class _OnSchedule(Control):
@@ -130,7 +150,7 @@ def read_follow_trajectory_action(node: ScenarioNode, world: World) -> PrivateAc
         world.note(f"The trajectory on line {node.line} is followed exactly, with no model of a driver.")
 
     def start(entity: Entity) -> Control:
-        path = _Path([position() for position in positions], oriented)
+        path = _Path([position() for position in positions], oriented, world)
         control: Control = _AtOwnSpeed(world, entity, path, skipped_m)
         if timing is not None:
             skipped_s = _interpolate(skipped_m, path.lengths, timing.times)[0] - timing.times[0] if skipped_m else 0.0
