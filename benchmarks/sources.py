@@ -46,7 +46,7 @@ def scenarios(folder: Path, list_refusals: bool) -> None:
         player = Player(folder / row["scenario"])
         player.play_to(float(row["duration"]))
         speeds[row["suite"], name] = player.time_s / (time.process_time() - start)
-        matches = miss.metres <= 0.5 + float(row["step_sensitivity"]) and miss.end_s <= 0.3 and miss.same_entities
+        matches = miss.matches(float(row["step_sensitivity"]))
         counts[row["suite"], "match" if matches else "off"] += 1
         if not matches or row["suite"] == "alks" or miss.height_m > 0.2 or miss.radians > 0.2:
             print(

@@ -32,7 +32,7 @@ def vector_map(network: RoadNetwork, near: Floats | None = None) -> tuple[MapEle
     crosswalks = network.crosswalks
     spans = {road: (0.0, road.length) for road in network.roads.values()}
     if near is not None:
-        path = shapely.simplify(shapely.LineString(np.vstack([near, near[-1] + 1e-3])[:, :2]), 1.0, False)
+        path = shapely.LineString(np.vstack([near, near[-1] + 1e-3])[:, :2]).simplify(1.0, preserve_topology=False)
         spans = {}
         for road, start, end in network.stretches_near(path, MAP_RANGE_M + _CROP_MARGIN_M):
             spans[road] = (spans.get(road, (start, end))[0], end)

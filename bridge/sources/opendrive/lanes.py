@@ -51,6 +51,8 @@ class LaneSection:
 
     def borders(self, s: float) -> dict[int, float]:
         """The t of each lane's outer border, from right to left."""
+        # At the very end, the lane offset is already that of the next section.
+        s = max(min(s, self.end - 1e-6), self.start)
         centre = self.lane_offset(s)
         borders = dict.fromkeys(self.lanes, centre)
         for side in (-1, 1):

@@ -78,7 +78,7 @@ class Road:
     def cross_section(self, s: float, ts: Iterable[float], section: LaneSection) -> list[Point]:
         """World points on the surface, without lane heights. t is measured along the banked surface."""
         x, y, heading, _ = self.plan.at(s)
-        z, roll = self.base_z + self.elevation(s), self.superelevation(s)
+        z, roll = self.base_z + self.elevation(max(s, 0.0)), self.superelevation(s)
         cos, sin = math.cos(heading), math.sin(heading)
         if not roll and self.camber is None:
             return [(x - t * sin, y + t * cos, z) for t in ts]

@@ -46,8 +46,7 @@ def sample_strip(road: Road, section: LaneSection, start: float, end: float) -> 
 
     stations, rows = [start], [across(start)]
     for stop in _first_stations(road, section, start, end):
-        # The next section's records already hold at this one's very end.
-        pending = [(stop, across(stop - 1e-6 if stop == end else stop), True)]
+        pending = [(stop, across(stop), True)]
         most = len(stations) + _MOST_POINTS_PER_STEP
         while pending:
             s, row, bent = pending.pop()

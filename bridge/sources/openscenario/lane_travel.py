@@ -85,7 +85,7 @@ def _within_section(
     for _ in range(4):
         run = min(run, room)
         s = spot.s + direction * run
-        t = section.centre(spot.lane, min(s, section.end - 1e-6)) + offset
+        t = section.centre(spot.lane, s) + offset
         turn = math.remainder(road.plan.at(s)[2] - heading, math.tau)
         left = (t + spot.t) / 2 * math.cos(road.superelevation(s))
         length = run if along_reference else math.hypot(run - direction * left * turn, t - spot.t)

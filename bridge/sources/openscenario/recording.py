@@ -16,7 +16,7 @@ from generator.errors import InputError
 
 OPEN_ENDED_S = 600.0
 """Where a storyboard that has not stopped is cut, if no length is asked for."""
-MAX_SECONDS = 86_400.0
+MAX_SECONDS = 14_400.0
 MAX_BOXES = 20_000_000
 
 

@@ -40,6 +40,9 @@ class Miss:
     first: str = ""
     """Who is first more than 0.5 m off, and when."""
 
+    def matches(self, slack_m: float) -> bool:
+        return self.metres <= 0.5 + slack_m and self.end_s <= 0.3 and self.same_entities
+
 
 def trajectory_miss(player: Player, expected: Path, stops: bool) -> Miss:
     frames = defaultdict(dict)
