@@ -1,6 +1,7 @@
 """The typed scene model: poses, boxes, map, rig and weather."""
 
 from bridge.scene.boxes import CATEGORIES, Boxes, Category
+from bridge.scene.lights import Lights
 from bridge.scene.model import Origin, Scene
 from bridge.scene.poses import Poses
 from bridge.scene.rig import Camera, Rig, load_rig
@@ -13,6 +14,7 @@ __all__ = [
     "Boxes",
     "Camera",
     "Category",
+    "Lights",
     "MapElement",
     "Origin",
     "Poses",

@@ -1,6 +1,7 @@
 """The scene folder, format 1. `docs/scenes.md` describes it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from bridge.scene import tables
+from bridge.scene.lights import Lights
 from bridge.scene.model import MAX_FRAMES, Origin, Scene
 from bridge.scene.rig import MAX_CAMERAS, Camera, CameraName, LayoutStyle, Pixels, Rig, check_unique_names
 from bridge.scene.timing import MAX_FPS
@@ -21,7 +23,8 @@ from generator.files import atomic_folder
 FORMAT_VERSION = 1
 HEADER = "scene.json"
 MAX_HEADER_BYTES = 64 << 20
-_FILES = (HEADER, "ego.parquet", "boxes.parquet", "map.parquet")
+EGO_FILE, BOX_FILE, MAP_FILE, LIGHT_FILE = "ego.parquet", "boxes.parquet", "map.parquet", "lights.parquet"
+_FILES = (HEADER, EGO_FILE, BOX_FILE, MAP_FILE)
 
 _Row3 = tuple[float, float, float]
 _Row4 = tuple[float, float, float, float]
@@ -81,34 +84,43 @@ class _Header(_Open):
         return self
 
 
-def write_scene(scene: Scene, folder: str | Path, overwrite: bool = False) -> None:
-    """Stores `scene` in a new folder, which appears whole or not at all."""
+def header_text(fps: float, frames: int, rig: Rig, weather: Sequence[tuple[float, Weather]], file: Path) -> str:
+    """The content of `scene.json`, checked as it will be when it is read."""
     cameras = [
         {**vars(camera), "intrinsics": camera.intrinsics.tolist(), "ego_from_camera": camera.ego_from_camera.tolist()}
-        for camera in scene.rig.cameras
+        for camera in rig.cameras
     ]
     fields = {
         "format_version": FORMAT_VERSION,
-        "fps": scene.fps,
-        "frames": scene.frames,
+        "fps": fps,
+        "frames": frames,
         "cameras": cameras,
-        "layout_style": scene.rig.style,
-        "weather": [{"time_s": start, "weather": weather} for start, weather in scene.weather],
+        "layout_style": rig.style,
+        "weather": [{"time_s": start, "weather": sky} for start, sky in weather],
     }
-    header = validate(_Header, fields, Path(folder) / HEADER)
-    with atomic_folder(Path(folder), HEADER, overwrite) as staged:
-        (staged / HEADER).write_text(header.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        contents = (tables.ego_table(scene), tables.box_table(scene), tables.map_table(scene.map))
-        for name, table in zip(_FILES[1:], contents, strict=True):
-            pq.write_table(table, staged / name)
+    return validate(_Header, fields, file).model_dump_json(indent=1) + "\n"
+
+
+def write_scene(scene: Scene, folder: str | Path, overwrite: bool = False) -> None:
+    """Stores `scene` in a new folder, which appears whole or not at all."""
+    header = header_text(scene.fps, scene.frames, scene.rig, scene.weather, Path(folder) / HEADER)
+    with atomic_folder(Path(folder), HEADER, overwrite, owned=(LIGHT_FILE,)) as staged:
+        (staged / HEADER).write_text(header, encoding="utf-8")
+        pq.write_table(tables.ego_table(scene.time_s, scene.ego, scene.source_frame), staged / EGO_FILE)
+        pq.write_table(tables.box_table(scene.boxes, scene.time_s), staged / BOX_FILE)
+        pq.write_table(tables.map_table(scene.map), staged / MAP_FILE)
+        if len(scene.lights):
+            pq.write_table(tables.light_table(scene.lights), staged / LIGHT_FILE)
 
 
 def read_scene(folder: str | Path) -> Scene:
     """The scene in a folder, checked in full."""
     files = header_file, ego_file, box_file, map_file = tuple(Path(folder) / name for name in _FILES)
     header = validate(_Header, _read_json(header_file), header_file)
-    time_s, ego = tables.read_ego(_read_table(ego_file), header.frames)
+    time_s, ego, source_frame = tables.read_ego(_read_table(ego_file), header.frames)
     boxes = tables.read_boxes(_read_table(box_file), time_s)
+    light_file = Path(folder) / LIGHT_FILE
+    has_lights = light_file.exists()
     cameras = tuple(
         Camera(entry.name, entry.width, entry.height, np.array(entry.intrinsics), np.array(entry.ego_from_camera))
         for entry in header.cameras
@@ -121,7 +133,9 @@ def read_scene(folder: str | Path) -> Scene:
         rig=Rig(cameras, header.layout_style),
         map=tables.read_map(_read_table(map_file)),
         weather=tuple((entry.time_s, entry.weather) for entry in header.weather),
-        origin=Origin(files, ego=next(iter(boxes.name[boxes.is_ego]), None)),
+        origin=Origin((*files, light_file) if has_lights else files, ego=next(iter(boxes.name[boxes.is_ego]), None)),
+        lights=tables.read_lights(_read_table(light_file), header.frames) if has_lights else Lights.empty(),
+        source_frame=source_frame,
     )
 
 

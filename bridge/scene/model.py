@@ -3,13 +3,18 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bridge.scene.boxes import Boxes
+from bridge.scene.lights import Lights
 from bridge.scene.poses import Floats, Poses
 from bridge.scene.rig import Rig
 from bridge.scene.vector_map import MapElement
 from bridge.scene.weather import Weather
 
 MAX_FRAMES = 1_000_000
+NO_SOURCE_FRAME = -1
 MAP_RANGE_M = 150.0
 """How far around the ego's path a source keeps the map."""
 
@@ -42,6 +47,9 @@ class Scene:
     weather: tuple[tuple[float, Weather], ...] = ((0.0, Weather()),)
     """Each weather with the time at which it begins, the first at 0."""
     origin: Origin = field(default_factory=Origin)
+    lights: Lights = field(default_factory=Lights.empty)
+    source_frame: NDArray[np.int64] | None = None
+    """[T]: the simulator's own number for each frame, or `NO_SOURCE_FRAME` for one that lies between two."""
 
     @property
     def frames(self) -> int:

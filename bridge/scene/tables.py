@@ -1,4 +1,4 @@
-"""The scene folder's three tables, to and from Arrow, with the checks that a foreign writer needs."""
+"""The scene folder's tables, to and from Arrow, with the checks that a foreign writer needs."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bridge.scene.boxes import CATEGORIES, Boxes
-from bridge.scene.model import Scene
+from bridge.scene.lights import LIGHT_STATES, Lights
 from bridge.scene.poses import Floats, Poses
 from bridge.scene.vector_map import MAP_KINDS, OUTLINE_KINDS, MapElement
 from generator.errors import InputError
@@ -61,6 +61,11 @@ class Columns:
         self.require(known, f"{name} {{!r}} is not one of {', '.join(allowed)}", column)
         return column
 
+    def frames(self, count: int) -> NDArray[np.int64]:
+        frame = self.values("frame", pa.int64())
+        self.require((frame >= 0) & (frame < count), "frame {} is not in ego.parquet", frame)
+        return frame
+
     def poses(self) -> Poses:
         position, rotation = self.numbers(*_POSITION), self.numbers(*_ROTATION)
         norm = np.linalg.norm(rotation, axis=1)
@@ -72,34 +77,42 @@ def _pose_columns(poses: Poses) -> dict[str, Floats]:
     return dict(zip(_POSITION + _ROTATION, [*poses.position.T, *poses.rotation.T], strict=True))
 
 
-def ego_table(scene: Scene) -> pa.Table:
-    return pa.table({"frame": np.arange(scene.frames), "time_s": scene.time_s, **_pose_columns(scene.ego)})
+def _text_columns(table: Boxes | Lights, *names: str) -> dict[str, pa.Array]:
+    return {name: pa.array(getattr(table, name), pa.string()) for name in names}
 
 
-def read_ego(columns: Columns, frames: int) -> tuple[Floats, Poses]:
-    """Frame times and ego poses, in order of frame."""
+def ego_table(time_s: Floats, ego: Poses, source_frame: NDArray[np.int64] | None, first_frame: int = 0) -> pa.Table:
+    optional = {} if source_frame is None else {"source_frame": source_frame}
+    return pa.table({"frame": first_frame + np.arange(len(ego)), "time_s": time_s, **_pose_columns(ego), **optional})
+
+
+def read_ego(columns: Columns, frames: int) -> tuple[Floats, Poses, NDArray[np.int64] | None]:
+    """Frame times, ego poses and, if it has them, the source's frame numbers, in order of frame."""
     frame, time_s = columns.values("frame", pa.int64()), columns.numbers("time_s")[:, 0]
     order = np.argsort(frame)
     if not np.array_equal(frame[order], np.arange(frames)):
         raise InputError(f"needs one row for each frame from 0 to {frames - 1}, as scene.json says", columns.file)
     rising = np.append(time_s[order[0]] == 0, np.diff(time_s[order]) > 0)
     columns.require(rising[frame], "time_s is {}, but must rise from 0", time_s)
-    return time_s[order], columns.poses()[order]
+    numbered = "source_frame" in columns.table.column_names
+    return (
+        time_s[order],
+        columns.poses()[order],
+        columns.values("source_frame", pa.int64())[order] if numbered else None,
+    )
 
 
-def box_table(scene: Scene) -> pa.Table:
-    boxes = scene.boxes
-    text = {name: pa.array(getattr(boxes, name), pa.string()) for name in ("track", "name", "category")}
+def box_table(boxes: Boxes, time_s: Floats, first_frame: int = 0) -> pa.Table:
+    text = _text_columns(boxes, "track", "name", "category")
     numbers = _pose_columns(boxes.pose) | dict(zip(_SIZE, boxes.size.T, strict=True))
-    when = {"frame": boxes.frame, "time_s": scene.time_s[boxes.frame]}
+    when = {"frame": first_frame + boxes.frame, "time_s": time_s[boxes.frame]}
     return pa.table({**when, **text, **numbers, "is_ego": boxes.is_ego})
 
 
 def read_boxes(columns: Columns, time_s: Floats) -> Boxes:
     if columns.table.num_rows == 0:
         return Boxes.empty()
-    frame, track = columns.values("frame", pa.int64()), columns.values("track", pa.string())
-    columns.require((frame >= 0) & (frame < len(time_s)), "frame {} is not in ego.parquet", frame)
+    frame, track = columns.frames(len(time_s)), columns.values("track", pa.string())
     on_time = np.abs(columns.numbers("time_s")[:, 0] - time_s[frame]) < 1e-3
     columns.require(on_time, "time_s differs from that of frame {} in ego.parquet", frame)
     track_number = columns.arrow("track", pa.string()).dictionary_encode().indices.to_numpy().astype(np.int64)
@@ -112,6 +125,21 @@ def read_boxes(columns: Columns, time_s: Floats) -> Boxes:
     name, category = columns.values("name", pa.string()), columns.choice("category", CATEGORIES)
     boxes = Boxes(frame, track, name, category, columns.poses(), size, columns.values("is_ego", pa.bool_()))
     return boxes[np.argsort(frame, kind="stable")]
+
+
+def light_table(lights: Lights, first_frame: int = 0) -> pa.Table:
+    position = dict(zip(_POSITION, lights.position.T, strict=True))
+    return pa.table(
+        {"frame": first_frame + lights.frame, **_text_columns(lights, "track", "signal", "state"), **position}
+    )
+
+
+def read_lights(columns: Columns, frames: int) -> Lights:
+    if columns.table.num_rows == 0:
+        return Lights.empty()
+    frame, state = columns.frames(frames), columns.choice("state", LIGHT_STATES)
+    track, signal = (columns.values(name, pa.string()) for name in ("track", "signal"))
+    return Lights(frame, track, signal, state, columns.numbers(*_POSITION))[np.argsort(frame, kind="stable")]
 
 
 def map_table(elements: Sequence[MapElement]) -> pa.Table:

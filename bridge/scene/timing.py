@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyquaternion import Quaternion
 
 from bridge.scene.boxes import Boxes
-from bridge.scene.model import MAX_FRAMES, Scene
+from bridge.scene.model import MAX_FRAMES, NO_SOURCE_FRAME, Scene
 from bridge.scene.poses import Floats, Poses
 from generator.errors import InputError
 
@@ -35,8 +35,14 @@ def frame_count(seconds: float, fps: float) -> int:
 def trim(scene: Scene, seconds: float) -> Scene:
     """The frames that begin before `seconds`."""
     frames = max(1, int(np.searchsorted(scene.time_s, seconds - _SAME_TIME_S)))
-    boxes = scene.boxes[scene.boxes.frame < frames]
-    return replace(scene, time_s=scene.time_s[:frames], ego=scene.ego[:frames], boxes=boxes)
+    return replace(
+        scene,
+        time_s=scene.time_s[:frames],
+        ego=scene.ego[:frames],
+        boxes=scene.boxes[scene.boxes.frame < frames],
+        lights=scene.lights[scene.lights.frame < frames],
+        source_frame=None if scene.source_frame is None else scene.source_frame[:frames],
+    )
 
 
 def resample(scene: Scene, fps: float) -> Scene:
@@ -54,15 +60,22 @@ def resample(scene: Scene, fps: float) -> Scene:
     after = np.minimum(before + (elapsed > _SAME_TIME_S), scene.frames - 1)
     gap_s = scene.time_s[after] - scene.time_s[before]
     share = np.divide(elapsed, gap_s, out=np.zeros(frames), where=gap_s > 0)
-    ego = _interpolate(scene.ego[before], scene.ego[after], share, gap_s)
+    numbers = scene.source_frame
     return replace(
-        scene, fps=fps, time_s=time_s, ego=ego, boxes=_boxes_between(scene.boxes, before, after, share, gap_s)
+        scene,
+        fps=fps,
+        time_s=time_s,
+        ego=interpolate(scene.ego[before], scene.ego[after], share, gap_s),
+        boxes=boxes_between(scene.boxes, before, after, share, gap_s),
+        lights=scene.lights.of_frames(before),
+        source_frame=None if numbers is None else np.where(before == after, numbers[before], NO_SOURCE_FRAME),
     )
 
 
-def _boxes_between(
+def boxes_between(
     boxes: Boxes, before: NDArray[np.intp], after: NDArray[np.intp], share: Floats, gap_s: Floats
 ) -> Boxes:
+    """New frame i lies `share[i]` of the way from old frame `before[i]` to `after[i]`, which is `gap_s[i]` later."""
     row_of = {key: row for row, key in enumerate(zip(boxes.frame.tolist(), boxes.track, strict=True))}
     starts, stops = np.searchsorted(boxes.frame, [before, before + 1]).tolist()
     pairs = [
@@ -72,12 +85,13 @@ def _boxes_between(
         if (later, boxes.track[row]) in row_of
     ]
     frame, first, second = np.array(pairs, dtype=np.int64).reshape(-1, 3).T
-    pose = _interpolate(boxes.pose[first], boxes.pose[second], share[frame], gap_s[frame])
+    pose = interpolate(boxes.pose[first], boxes.pose[second], share[frame], gap_s[frame])
     size = boxes.size[first] + share[frame, None] * (boxes.size[second] - boxes.size[first])
     return replace(boxes[first], frame=frame, pose=pose, size=size)
 
 
-def _interpolate(start: Poses, end: Poses, share: Floats, gap_s: Floats) -> Poses:
+def interpolate(start: Poses, end: Poses, share: Floats, gap_s: Floats) -> Poses:
+    """Row by row. A body that jumped stays at its start."""
     step = end.position - start.position
     share = np.where(np.linalg.norm(step, axis=1) > TELEPORT_SPEED * gap_s, 0.0, share)
     rotation = start.rotation.copy()
