@@ -51,12 +51,13 @@ def drivable_elements(strips: Sequence[Strip]) -> list[MapElement]:
     for level in levels:
         surface = _Surface(level)
         others = [patch for other in levels if other is not level for patch in other]
+        others_tree = shapely.STRtree([patch.shape for patch in others])
         for polygon in _union(level, islands):
             for index, ring in enumerate(shapely.get_rings(polygon)):
                 points = surface.drape(ring)
                 subtypes.append("hole" if index else "")
                 rings.append(points)
-                edges += _without_seams(points, others)
+                edges += _without_seams(points, others, others_tree)
     areas = [MapElement("drivable_area", *pair) for pair in zip(subtypes, simplify(rings), strict=True)]
     lines = [MapElement("road_edge", "", points) for points in simplify(join(edges))]
     return [area for area in areas if len(area.points) > 3] + lines
@@ -152,15 +153,14 @@ class _Surface:
         return np.column_stack([plan, z])
 
 
-def _without_seams(ring: Floats, others: list[_Patch]) -> list[Floats]:
+def _without_seams(ring: Floats, others: list[_Patch], tree: shapely.STRtree) -> list[Floats]:
     """The parts of a ring beyond which the paving does not go on in another level."""
     if not others:
         return [ring]
     middle, step = (ring[1:] + ring[:-1]) / 2, np.diff(ring[:, :2], axis=0)
     outward = step[:, ::-1] * [1, -1] / np.maximum(np.linalg.norm(step, axis=1, keepdims=True), 1e-12)
-    probes = shapely.STRtree(np.asarray(shapely.points(middle[:, :2] + CRACK_M * outward)))
-    patch, probe = probes.query([other.shape for other in others], "intersects")
-    low, high = np.array([(other.low, other.high) for other in others])[patch].T
+    probe, patch = tree.query(np.asarray(shapely.points(middle[:, :2] + CRACK_M * outward)), "intersects")
+    low, high = np.array([(others[index].low, others[index].high) for index in patch]).reshape(-1, 2).T
     seam: NDArray[np.bool_] = np.zeros(len(middle), bool)
     seam[probe[(middle[probe, 2] > low - HEADROOM_M / 2) & (middle[probe, 2] < high + HEADROOM_M / 2)]] = True
     cuts = [0, *(np.flatnonzero(np.diff(seam)) + 1).tolist(), len(seam)]

@@ -13,6 +13,7 @@ from generator.errors import InputError
 
 MAX_HALF_WIDTH_M = 1000.0
 MAX_HEIGHT_M = 100_000.0
+MAX_JUMP_M = 100.0
 _LONGEST_STEP_M = 8.0
 _SHORTEST_STEP_M = 0.004
 _BULGE_M = 0.008
@@ -56,6 +57,8 @@ def sample_strip(road: Road, section: LaneSection, start: float, end: float) -> 
                 bent = _bulges(rows[-1], middle_row, row)
                 pending += [(s, row, bent), (middle, middle_row, bent)]
                 continue
+            if math.dist(rows[-1][0], row[0]) > MAX_JUMP_M and s - stations[-1] <= _SHORTEST_STEP_M:
+                raise InputError(f"road {road.id!r} jumps by over {MAX_JUMP_M:g} m at s={s:g}", place=road.line)
             stations.append(s)
             rows.append(row)
             if len(stations) > most:

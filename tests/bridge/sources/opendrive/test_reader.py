@@ -66,6 +66,11 @@ def test_a_link_to_a_missing_road_is_reported(tmp_path):
         (road(lanes=section(right=[lane(-1, width=None)])), 'id="-1"', "neither <width> nor <border>"),
         (road() + road(rule="LHT"), "LHT", "already used"),
         (road(lanes=section(right=[lane(-1, width=1e9)])), "<road", "over the limit"),
+        (
+            road().replace("</planView>", tag("geometry", "<line/>", s=5, x=9e7, y=0, hdg=0, length=9) + "</planView>"),
+            "<road",
+            "jumps",
+        ),
         (road(shape=tag("arc", curvature=1e5)), "<road", "bends too sharply"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
