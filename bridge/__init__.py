@@ -5,19 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bridge.jobs.convert import convert as convert
+    from bridge.jobs.record import attach as attach
+    from bridge.jobs.record import record as record
     from bridge.jobs.render import render as render
     from bridge.loading import load as load
     from bridge.projection import project as project
     from bridge.scene import Scene as Scene
+    from bridge.sources.carla.connection import SimulatorError as SimulatorError
     from generator.errors import InputError as InputError
 
 # Each name is imported when it is first used, so that `simreal --help` starts at once.
 _HOMES = {
     "InputError": "generator.errors",
     "Scene": "bridge.scene",
+    "SimulatorError": "bridge.sources.carla.connection",
+    "attach": "bridge.jobs.record",
     "convert": "bridge.jobs.convert",
     "load": "bridge.loading",
     "project": "bridge.projection",
+    "record": "bridge.jobs.record",
     "render": "bridge.jobs.render",
 }
 __all__ = list(_HOMES)

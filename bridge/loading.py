@@ -1,12 +1,18 @@
 """From a SOURCE to a `Scene`: tells the kinds of input apart and applies the options that they share."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import scenarios
 from bridge.scene import Rig, Scene, load_rig, resample, trim
 from bridge.scene.folder import HEADER, read_scene
 from bridge.scene.timing import DEFAULT_FPS, check_timing
+from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
+from bridge.sources.carla.log import read_log
+from bridge.sources.carla.playback import play_in_carla
+from bridge.sources.carla.take import recover, unfinished_takes
 from bridge.sources.opendrive import read_road_network, vector_map
 from bridge.sources.openscenario import read_scenario
 from generator.errors import InputError
@@ -23,23 +29,37 @@ def load(
     map: str | Path | None = None,
     ego: str | None = None,
     weather: str | Path | None = None,
+    sim: str = "builtin",
+    host: str = HOST,
+    port: int = PORT,
+    timeout: float = TIMEOUT_S,
 ) -> Scene:
-    """The scene of a scenario file, a library scenario's name, or a scene or output folder.
+    """The scene of a scenario file, a library scenario's name, a CARLA recorder log, or a scene or output folder.
 
     `rig` is a name or a YAML file, `map` an OpenDRIVE file, `ego` an entity's name, and `weather` a YAML file or
     presets such as `night,rain`. A stored scene keeps its own rig and frame rate unless others are given; a scenario
-    gets the `nuscenes` rig and 10 frames a second.
+    gets the `nuscenes` rig and 10 frames a second. With `sim="carla"` it is played in the CARLA at `host` and `port`.
     """
     check_timing(fps, seconds)
     chosen_rig = load_rig(rig) if isinstance(rig, str | Path) else rig
     path, map_file = _find(source), None if map is None else Path(map).expanduser()
+    is_scenario = path.is_file() and path.suffix.lower() in (".xosc", ".xml")
+    if sim not in ("builtin", "carla"):
+        raise InputError(f"{sim!r} is not one of builtin, carla", place="sim")
+    if sim == "carla" and not is_scenario:
+        raise InputError("is not a scenario, and --sim carla plays only those", path)
     if path.is_dir():
         scene = _stored_scene(path, chosen_rig, seconds, fps, map_file, ego)
-    elif path.suffix.lower() in (".xosc", ".xml"):
+    elif is_scenario or path.suffix.lower() in (".log", ".rec"):
+        read: Callable[..., Scene] = read_scenario if is_scenario else read_log
+        if sim == "carla":
+            read = partial(play_in_carla, host=host, port=port, timeout_s=timeout)
         rate = fps or DEFAULT_FPS
-        scene = read_scenario(path, rig=chosen_rig or load_rig(), fps=rate, seconds=seconds, map_file=map_file, ego=ego)
+        scene = read(path, rig=chosen_rig or load_rig(), fps=rate, seconds=seconds, map_file=map_file, ego=ego)
     else:
-        raise InputError("is not a kind of source that can be read: give a .xosc file or a scene folder", path)
+        raise InputError(
+            "is not a kind of source that can be read: give a .xosc file, a CARLA .log or a scene folder", path
+        )
     if weather is not None:
         scene = replace(scene, weather=tuple((start, sky.edited(weather)) for start, sky in scene.weather))
     return scene
@@ -52,7 +72,7 @@ def _find(source: str | Path) -> Path:
     try:
         # The folder is tried first: an output folder may well be called after the scenario that it shows.
         folder = next((place for place in (path, path / "scene") if (place / HEADER).is_file()), None)
-        if found := folder or (path if path.is_file() else named):
+        if found := folder or (path if path.is_file() or unfinished_takes(path) else named):
             return found
         if path.is_dir():
             raise InputError(f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene", path)
@@ -64,12 +84,18 @@ def _find(source: str | Path) -> Path:
 def _stored_scene(
     folder: Path, rig: Rig | None, seconds: float | None, fps: float | None, map_file: Path | None, ego: str | None
 ) -> Scene:
-    scene = read_scene(folder)
+    scene = read_scene(folder) if (folder / HEADER).is_file() else recover(unfinished_takes(folder))
     origin = scene.origin
     if ego is not None and ego.casefold() != (origin.ego or "").casefold():
         raise InputError(f"a stored scene keeps its ego ({origin.ego or 'unnamed'}), so it cannot be {ego!r}", folder)
     if fps is not None and fps != scene.fps:
-        origin = replace(origin, notes=(f"Resampled from {scene.fps:g} to {fps:g} frames a second.",))
+        origin = replace(
+            origin,
+            notes=(
+                *origin.notes,
+                f"Resampled from {scene.fps:g} to {fps:g} frames a second.",
+            ),
+        )
         scene = resample(scene, fps)
     if seconds is not None:
         scene = trim(scene, seconds)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bridge.cli.convert import convert
+from bridge.cli.record import record
 from bridge.cli.render import render
 from bridge.cli.train import train
 from generator.errors import InputError
@@ -16,7 +17,7 @@ from generator.errors import InputError
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, train):
+for command in (render, convert, record, train):
     app.command()(command)
 
 

@@ -7,6 +7,7 @@ from typer import Option
 import bridge
 from bridge.cli import options
 from bridge.jobs.formats import Format
+from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 
 
 def convert(
@@ -19,6 +20,10 @@ def convert(
     fps: options.Fps = None,
     map: options.Map = None,
     ego: options.Ego = None,
+    sim: options.Sim = "builtin",
+    host: options.Host = HOST,
+    port: options.Port = PORT,
+    timeout: options.Timeout = TIMEOUT_S,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn a scenario into a scene folder, layout images or a shaded preview, with no model."""
@@ -34,5 +39,9 @@ def convert(
         map=map,
         ego=ego,
         weather=weather,
+        sim=sim,
+        host=host,
+        port=port,
+        timeout=timeout,
     )
     print(f"Wrote {run['frames']} frames: {out}")

@@ -6,7 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 Source = Annotated[
-    str, Argument(metavar="SOURCE", help="A .xosc file, a scene or output folder, or a library scenario's name.")
+    str,
+    Argument(
+        metavar="SOURCE", help="A .xosc file, a CARLA .log, a scene or output folder, or a library scenario's name."
+    ),
 ]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The output folder.", readable=False)]
 Rig = Annotated[
@@ -24,4 +27,8 @@ Weather = Annotated[
         help="day, sunset, night; clear, cloudy, overcast, rain, fog, snow. Combine as night,rain. Or a YAML file.",
     ),
 ]
+Sim = Annotated[str, Option("--sim", metavar="builtin|carla", help="What plays a scenario.")]
+Host = Annotated[str, Option("--host", metavar="H", help="Where CARLA runs.")]
+Port = Annotated[int, Option("--port", metavar="P", help="CARLA's port.")]
+Timeout = Annotated[float, Option("--timeout", metavar="S", help="How long to wait for CARLA, a tick or the ego.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in the output folder.")]

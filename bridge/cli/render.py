@@ -7,6 +7,7 @@ from typer import Option
 
 import bridge
 from bridge.cli import options
+from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 
 
 def render(
@@ -30,6 +31,10 @@ def render(
     fps: options.Fps = None,
     map: options.Map = None,
     ego: options.Ego = None,
+    sim: options.Sim = "builtin",
+    host: options.Host = HOST,
+    port: options.Port = PORT,
+    timeout: options.Timeout = TIMEOUT_S,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn a scenario or scene into labelled surround video."""
@@ -50,5 +55,9 @@ def render(
         map=map,
         ego=ego,
         weather=weather,
+        sim=sim,
+        host=host,
+        port=port,
+        timeout=timeout,
     )
     print(f"Wrote {run['frames']} frames: {out / 'surround.mp4'}")

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bridge.scene import Scene
+from bridge.scene import Origin, Scene
 from bridge.scene.folder import write_scene
 from generator.errors import InputError
 from generator.files import atomic_folder
@@ -53,9 +53,11 @@ class Output:
 
     def describe(self, scene: Scene) -> None:
         """Records what a scene is and how it came about."""
-        origin = scene.origin
-        self.record |= {"ego": origin.ego, "fps": scene.fps, "frames": scene.frames}
-        self.record |= {"repairs": list(origin.repairs), "notes": list(origin.notes)}
+        self.record |= {"fps": scene.fps, "frames": scene.frames}
+        self.report(scene.origin)
+
+    def report(self, origin: Origin) -> None:
+        self.record |= {"ego": origin.ego, "repairs": list(origin.repairs), "notes": list(origin.notes)}
         self.add_inputs(origin.files)
         for line in (*origin.repairs, *origin.notes):
             log.info(line)
@@ -66,12 +68,17 @@ class Output:
 
 
 @contextmanager
-def output_folder(path: str | Path, command: str, settings: dict[str, Any], overwrite: bool) -> Iterator[Output]:
-    """The files written to the yielded output, and `run.json`, arrive in `path` together or not at all."""
+def output_folder(
+    path: str | Path, command: str, settings: dict[str, Any], overwrite: bool, owned: Iterable[str] = ()
+) -> Iterator[Output]:
+    """The files written to the yielded output, and `run.json`, arrive in `path` together or not at all.
+
+    `owned` names further entries of an earlier result that this command replaces.
+    """
     target = Path(path).expanduser()
     if (target / RUN_FILE).is_file() and not _is_ours(target / RUN_FILE):
         raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
-    with atomic_folder(target, RUN_FILE, overwrite, _OWNED) as staged:
+    with atomic_folder(target, RUN_FILE, overwrite, (*_OWNED, *owned)) as staged:
         record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
         record |= {"inputs": {}, "warnings": []}
         output = Output(staged, record)

@@ -18,6 +18,10 @@ class SourceOptions(TypedDict, total=False):
     map: str | Path | None
     ego: str | None
     weather: str | Path | None
+    sim: str
+    host: str
+    port: int
+    timeout: float
 
 
 def load_into(output: Output, source: str | Path, options: SourceOptions) -> Scene:

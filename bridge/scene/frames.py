@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from bridge.scene.boxes import Boxes
 from bridge.scene.lights import Lights
-from bridge.scene.model import NO_SOURCE_FRAME, Scene
+from bridge.scene.model import MAX_BOXES, MAX_FRAMES, NO_SOURCE_FRAME, Scene
 from bridge.scene.poses import Floats, Poses
 from bridge.scene.rig import Rig
 from bridge.scene.timing import boxes_between, interpolate
 from bridge.scene.weather import Weather
+from generator.errors import InputError
 
 TableT = TypeVar("TableT", Boxes, Lights, Poses)
 
@@ -50,6 +52,13 @@ def joined(tables: Sequence[TableT]) -> TableT:
 
 def _numbered(tables: Sequence[Any]) -> Any:
     return replace(joined(tables), frame=np.repeat(np.arange(len(tables)), [len(table) for table in tables]))
+
+
+def check_size(frames: float, boxes: int, file: Path | None = None) -> None:
+    """Refuses a scene that has grown, or would grow, past the limits."""
+    if frames > MAX_FRAMES or boxes > MAX_BOXES:
+        limits = f"{MAX_FRAMES} frames or {MAX_BOXES} boxes"
+        raise InputError(f"the scene is over the limit of {limits}; ask for fewer seconds or a lower fps", file)
 
 
 def scene_of_frames(frames: Sequence[Frame], fps: float, rig: Rig) -> Scene:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -71,8 +71,8 @@ class Journal:
         self._writers[name].write_table(table)
 
 
-def finish_journal(journal: Path, folder: Path, map_near: Callable[[Floats], tuple[MapElement, ...]]) -> int:
-    """Writes the whole frames of a journal as a scene folder, and returns their number.
+def finish_journal(journal: Path, folder: Path, map_near: Callable[[Floats], tuple[MapElement, ...]]) -> dict[str, Any]:
+    """Writes the whole frames of a journal as a scene folder, and returns its `scene.json`.
 
     `map_near` gives the map around the ego's path [N, 3].
     """
@@ -98,7 +98,7 @@ def finish_journal(journal: Path, folder: Path, map_near: Callable[[Floats], tup
                 for group in _groups(_stream_file(journal, name)):
                     writer = writer or stack.enter_context(pq.ParquetWriter(staged / name, group.schema))
                     writer.write_table(group.filter(group["frame"].to_numpy() < frames))
-    return frames
+    return header
 
 
 def _groups(file: Path) -> Iterator[pa.Table]:

@@ -14,6 +14,8 @@ from bridge.scene.vector_map import MapElement
 from bridge.scene.weather import Weather
 
 MAX_FRAMES = 1_000_000
+MAX_BOXES = 20_000_000
+"""Of a scene that is built in memory."""
 NO_SOURCE_FRAME = -1
 MAP_RANGE_M = 150.0
 """How far around the ego's path a source keeps the map."""

@@ -56,3 +56,17 @@ class Poses:
         world_from_body[:, :3, 3] = self.position
         world_from_body[:, 3, 3] = 1
         return world_from_body
+
+
+def compose(a_from_b: Poses, b_from_c: Poses) -> Poses:
+    """a_from_c, row by row. The quaternions must have length 1."""
+    (w, x, y, z), (bw, bx, by, bz), (px, py, pz) = a_from_b.rotation.T, b_from_c.rotation.T, b_from_c.position.T
+    tx, ty, tz = 2 * (y * pz - z * py), 2 * (z * px - x * pz), 2 * (x * py - y * px)
+    turned = [px + w * tx + y * tz - z * ty, py + w * ty + z * tx - x * tz, pz + w * tz + x * ty - y * tx]
+    rotation = [
+        w * bw - x * bx - y * by - z * bz,
+        w * bx + x * bw + y * bz - z * by,
+        w * by - x * bz + y * bw + z * bx,
+        w * bz + x * by - y * bx + z * bw,
+    ]
+    return Poses(a_from_b.position + np.array(turned).T, np.array(rotation).T)

@@ -16,7 +16,7 @@ MAX_CAMERAS = 32
 DEFAULT_RIG = "nuscenes"
 
 # Columns: OpenCV's right, down and forward, in a frame whose x is forward, y left and z up.
-_BODY_FROM_OPENCV = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+BODY_FROM_OPENCV = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
 
 def _usable_as_file_name(name: str) -> str:
@@ -97,7 +97,7 @@ class CameraConfig(Config):
         cx, cy = self.principal_px or (self.width / 2, self.height / 2)
         turn = quaternion_from_euler(*np.radians([self.yaw_deg, self.pitch_deg, self.roll_deg]))
         ego_from_camera = np.eye(4)
-        ego_from_camera[:3, :3] = rotation_matrices(turn) @ _BODY_FROM_OPENCV
+        ego_from_camera[:3, :3] = rotation_matrices(turn) @ BODY_FROM_OPENCV
         ego_from_camera[:3, 3] = self.position
         intrinsics = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1.0]])
         return Camera(self.name, self.width, self.height, intrinsics, ego_from_camera)

@@ -1,0 +1,68 @@
+"""What an owner adds to a world for a recording: seeded traffic, and the cameras of a rig."""
+
+import random
+from dataclasses import replace
+from typing import Any
+
+from bridge.scene import Rig
+from bridge.sources.carla.actors import Body, Description, find_ego
+from bridge.sources.carla.cameras import RGB_CAMERA, pinhole, sensor_for
+from bridge.sources.carla.cast import ego_frame
+from bridge.sources.carla.connection import SimulatorError, simulator_calls
+from bridge.sources.carla.owner import Owner, transform_of
+from bridge.sources.carla.remarks import Remarks
+
+MAX_TRAFFIC = 10_000
+
+
+def spawn_traffic(owner: Owner, count: int, seed: int, manager_port: int, ego: str | None) -> int:
+    """Spawns vehicles on autopilot, and one more as the ego if there is none. Returns how many of `count` fitted."""
+    world, chance = owner.world, random.Random(seed)
+    with simulator_calls("starting its traffic manager"):
+        manager = owner.client.get_trafficmanager(manager_port)
+        owner.at_exit("stop the traffic manager", lambda: _stop(manager))
+        manager.set_synchronous_mode(True)
+        manager.set_random_device_seed(seed)
+        places = list(world.get_map().get_spawn_points())
+        there = [Description(actor.id, actor.type_id, actor.attributes) for actor in world.get_actors()]
+    chance.shuffle(places)
+    models = sorted(blueprint.id for blueprint in owner.library.filter("vehicle.*"))
+    if not models:
+        raise SimulatorError("CARLA has no vehicle blueprints to make traffic from")
+    roles = ["autopilot"] * count
+    if find_ego(there, ego, Remarks()) is None:
+        roles.append(ego or "hero")
+    # The shipped rigs fit a saloon car.
+    saloon = next((model for model in reversed(models) if "lincoln" in model), models[0])
+    while roles and places:
+        model = chance.choice(models) if roles[-1] == "autopilot" else saloon
+        if vehicle := owner.spawn(model, {"role_name": roles[-1]}, places.pop()):
+            roles.pop()
+            with simulator_calls("turning on an autopilot"):
+                vehicle.set_autopilot(True, manager_port)
+    return max(count - len(roles), 0)
+
+
+def _stop(manager: Any) -> None:
+    manager.set_synchronous_mode(False)
+    manager.shut_down()
+
+
+def as_carla_makes_it(rig: Rig) -> Rig:
+    """CARLA's cameras have square pixels and their principal point in the middle."""
+    cameras = (pinhole(one.name, sensor_for(one)[0], one.ego_from_camera) for one in rig.cameras)
+    return replace(rig, cameras=tuple(cameras))
+
+
+def spawn_cameras(owner: Owner, rig: Rig, ego: Body) -> dict[str, Any]:
+    """Mounts the rig on the ego, and returns the sensors by camera name."""
+    actor_from_ego = ego_frame(ego.box, ego.category == "pedestrian").matrices()[0]
+    with simulator_calls("finding the ego"):
+        parent = owner.world.get_actor(ego.description.id)
+    sensors = {}
+    for camera in rig.cameras:
+        attributes, ego_from_sensor = sensor_for(camera)
+        sensors[camera.name] = owner.spawn(
+            RGB_CAMERA, attributes, transform_of(actor_from_ego @ ego_from_sensor), parent
+        )
+    return sensors
