@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -42,7 +43,9 @@ class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
         text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in record.getMessage())
-        print(prefix + text, file=sys.stderr)
+        # A terminal that has been closed must not keep a recording from being stored.
+        with suppress(OSError):
+            print(prefix + text, file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
