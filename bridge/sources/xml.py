@@ -1,8 +1,10 @@
 """Safe XML loading, and typed attributes whose errors name the file and the line."""
 
-from collections.abc import Collection
+import hashlib
+from collections.abc import Callable, Collection
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from lxml import etree
 
@@ -13,6 +15,7 @@ MAX_MAGNITUDE = 1e12
 """Of any number. Files write 1e10 for "no limit"; beyond this, products of a few numbers stop being meaningful."""
 
 Element = etree._Element
+T = TypeVar("T")
 
 
 class Node:
@@ -95,17 +98,28 @@ class Node:
         return type(self)(element, self.file)
 
 
-def read_xml(path: Path, root_tag: str) -> Node:
-    """The root of a file. Nothing but that file is opened, and entity declarations are refused."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+def _read_bytes(path: Path) -> bytes:
     try:
         if not path.is_file():
             raise InputError("is not a file" if path.exists() else "no such file", path)
         if path.stat().st_size > MAX_XML_BYTES:
             raise InputError(f"larger than the limit of {MAX_XML_BYTES >> 20} MiB for an XML file", path)
-        root = etree.fromstring(path.read_bytes(), parser)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
+
+
+def cached_by_content(read: Callable[[Path], T], most_files: int) -> Callable[[Path], T]:
+    """`read`, with its latest results kept. Times of change are too coarse to go by, so the bytes are hashed."""
+    remembered = lru_cache(most_files)(lambda path, digest: read(path))
+    return lambda path: remembered(path, hashlib.sha256(_read_bytes(path)).digest())
+
+
+def read_xml(path: Path, root_tag: str) -> Node:
+    """The root of a file. Nothing but that file is opened, and entity declarations are refused."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(_read_bytes(path), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(f"not valid XML: {error.msg}", path, error.lineno) from error
     dtd = root.getroottree().docinfo.internalDTD

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import shapely
@@ -22,6 +24,7 @@ UNPAINTED_MARKS = frozenset({"none", "curb", "grass", "edge"})
 # Keeps the cuts, and junctions that are only partly built, well out of range.
 _CROP_MARGIN_M = 30.0
 _SHORTEST_M = 1e-3
+_CACHED_MAPS = 4
 
 
 def vector_map(network: RoadNetwork, near: Floats | None = None) -> tuple[MapElement, ...]:
@@ -32,21 +35,27 @@ def vector_map(network: RoadNetwork, near: Floats | None = None) -> tuple[MapEle
     crosswalks = network.crosswalks
     spans = {road: (0.0, road.length) for road in network.roads.values()}
     if near is not None:
-        path = shapely.LineString(np.vstack([near, near[-1] + 1e-3])[:, :2]).simplify(1.0, preserve_topology=False)
+        path = shapely.LineString(np.vstack([near, near[-1] + 1e-3])[:, :2])
+        path = shapely.simplify(path, tolerance=1.0, preserve_topology=False)
         spans = {}
         for road, start, end in network.stretches_near(path, MAP_RANGE_M + _CROP_MARGIN_M):
             spans[road] = (spans.get(road, (start, end))[0], end)
         crosswalks = tuple(ring for ring in crosswalks if path.distance(shapely.LineString(ring)) <= MAP_RANGE_M + 1)
     try:
-        strips = [strip for road, span in spans.items() for strip in _strips(road, *span)]
+        roads = _road_elements(tuple(spans.items()))
     except InputError as error:
         raise InputError(error.cause, network.file, error.place) from None
+    # Copies, so that no scene can change another's map through the cache.
     return (
-        *_lanes(strips),
-        *drivable_elements(strips),
-        *_markings(strips),
-        *(MapElement("crosswalk", "", ring) for ring in crosswalks),
+        *(replace(element, points=element.points.copy()) for element in roads),
+        *(MapElement("crosswalk", "", ring.copy()) for ring in crosswalks),
     )
+
+
+@lru_cache(_CACHED_MAPS)
+def _road_elements(spans: tuple[tuple[Road, tuple[float, float]], ...]) -> tuple[MapElement, ...]:
+    strips = [strip for road, span in spans for strip in _strips(road, *span)]
+    return (*_lanes(strips), *drivable_elements(strips), *_markings(strips))
 
 
 def _strips(road: Road, start: float, end: float) -> Iterator[Strip]:

@@ -7,14 +7,22 @@ from bridge.sources.opendrive.network import RoadNetwork
 from bridge.sources.opendrive.objects import read_crosswalk, read_signal
 from bridge.sources.opendrive.plan_view import MAX_COORDINATE_M, Offset
 from bridge.sources.opendrive.road import Road, read_road
-from bridge.sources.xml import Node, read_xml
+from bridge.sources.xml import Node, cached_by_content, read_xml
 
 MAX_NETWORK_LENGTH_M = 10_000_000.0
+_CACHED_NETWORKS = 4
 
 
 def read_road_network(path: str | Path) -> RoadNetwork:
-    """Raises InputError, with the line, for a file that is broken or makes no sense."""
-    root = read_xml(Path(path), "OpenDRIVE")
+    """Raises InputError, with the line, for a file that is broken or makes no sense.
+
+    A file that has not changed since it was last read gives the same object, which must not be modified.
+    """
+    return _read_cached(Path(path))
+
+
+def _read(path: Path) -> RoadNetwork:
+    root = read_xml(path, "OpenDRIVE")
     offset = _read_offset(root)
     roads: dict[str, Road] = {}
     signals, crosswalks, repairs = [], [], []
@@ -44,3 +52,6 @@ def _read_offset(root: Node) -> Offset:
         return Offset()
     names = ("x", "y", "z", "hdg")
     return Offset(*(node.number(name, 0.0, least=-MAX_COORDINATE_M, most=MAX_COORDINATE_M) for name in names))
+
+
+_read_cached = cached_by_content(_read, _CACHED_NETWORKS)

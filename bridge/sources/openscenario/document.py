@@ -3,20 +3,23 @@
 Nodes remember what was read from them. Whatever is left unread in a storyboard is not implemented, and is refused.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
 from bridge.sources.openscenario.expressions import evaluate
 from bridge.sources.openscenario.values import VALUE_TYPES, Value, read_comparison, read_value
-from bridge.sources.xml import Element, Node, read_xml
+from bridge.sources.xml import Element, Node, cached_by_content, read_xml
+from generator.errors import InputError
 
 MAX_PARAMETER_CHAIN = 50
 MAX_CATALOG_ELEMENTS = 2_000_000
 """Summed over every use of a catalog entry."""
 
 T = TypeVar("T")
+_read_catalog_file = cached_by_content(lambda path: read_xml(path, "OpenSCENARIO"), most_files=64)
 
 
 @dataclass(eq=False)
@@ -34,6 +37,8 @@ class Document:
     read: set[tuple[Element, str]] = field(default_factory=set)
     """Each attribute read; "" stands for the element itself and "*" for all that is in it."""
     resolving: list["Parameter"] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+    """What cannot be played. Reading goes on past each, so that all can be listed."""
 
 
 @dataclass(eq=False)
@@ -67,7 +72,10 @@ class Parameter:
 
     def check(self) -> None:
         self.text()
-        value = self.value
+        try:
+            value = self.value
+        except InputError as error:
+            raise self.source.error(f"parameter {self.name}: {error.cause}") from None
         groups = [group.children("ValueConstraint") for group in self.declaration.children("ConstraintGroup")]
         if groups and not any(all(read_comparison(rule, self.type)(value) for rule in group) for group in groups):
             allowed = " or ".join(" and ".join(f"{r.text('rule')} {r.text('value')}" for r in g) for g in groups)
@@ -132,17 +140,27 @@ class ScenarioNode(Node):
         """Declares that these attributes, or with none the whole element, have no effect on motion."""
         self.document.read.update((self.element, name) for name in attributes or ("*",))
 
-    def refuse_unread(self) -> None:
-        pending, read = [self.element], self.document.read
+    def attempt(self, read: Callable[[], T], fallback: T) -> T:
+        """If this element cannot be read, lists the problem and gives a stand-in, which is never played."""
+        try:
+            return read()
+        except InputError as error:
+            self.ignore()
+            self.document.problems.append(error)
+            return fallback
+
+    def list_unread(self) -> None:
+        pending, read, problems = [self.element], self.document.read, self.document.problems
         while pending:
             node = Node(pending.pop(), self.file)
             if (node.element, "*") in read:
                 continue
             if (node.element, "") not in read:
-                raise node.error(f"<{node.tag}> is not supported here")
+                problems.append(node.error(f"<{node.tag}> is not supported here"))
+                continue
             for name in map(str, node.element.attrib):
                 if name != "name" and (node.element, name) not in read:
-                    raise node.error(f"the attribute {name!r} of <{node.tag}> is not supported")
+                    problems.append(node.error(f"the attribute {name!r} of <{node.tag}> is not supported"))
             pending += node.element.iterchildren("*", reversed=True)
 
     def resolved(self, *tags: str) -> "ScenarioNode":
@@ -196,7 +214,7 @@ def _catalogs_in(directory: Path, document: Document) -> dict[str, dict[str, Nod
         found: dict[str, dict[str, Node]] = {}
         by_file = {}
         for path in sorted(directory.glob("[!.]*.[xX][oO][sS][cC]")):
-            for catalog in read_xml(path, "OpenSCENARIO").children("Catalog"):
+            for catalog in _read_catalog_file(path).children("Catalog"):
                 document.files.append(path)
                 entries = found.setdefault(catalog.text("name", path.stem), {})
                 entries.update({entry.text("name", ""): entry for entry in reversed(catalog.children())})
@@ -206,7 +224,25 @@ def _catalogs_in(directory: Path, document: Document) -> dict[str, dict[str, Nod
     return document.catalogs[directory]
 
 
-def read_document(path: Path) -> ScenarioNode:
+def _overrides(root: Node, values: Mapping[str, str], document: Document) -> dict[str, ScenarioNode]:
+    """Each is a copy of its declaration, so that errors point to that line."""
+    nodes = root.children("ParameterDeclarations/ParameterDeclaration")
+    declared = {node.text("name").removeprefix("$"): node for node in nodes}
+    overrides = {}
+    for name, value in values.items():
+        if name not in declared:
+            cause = f"the scenario has no parameter {name!r} to set (declared: {', '.join(declared) or 'none'})"
+            raise InputError(cause, root.file)
+        element = copy(declared[name].element)
+        try:
+            element.set("value", value)
+        except ValueError:
+            raise declared[name].error(f"parameter {name} cannot be {value!r}: XML has no such characters") from None
+        overrides[name] = ScenarioNode(element, root.file, document)
+    return overrides
+
+
+def read_document(path: Path, parameters: Mapping[str, str] | None = None) -> ScenarioNode:
     """The root of a scenario file."""
     plain = read_xml(path, "OpenSCENARIO")
     header = plain.child("FileHeader")
@@ -218,7 +254,8 @@ def read_document(path: Path) -> ScenarioNode:
         raise other.error("this is a <Catalog>, not a scenario")
     if other := plain.find("ParameterValueDistribution"):
         raise other.error("<ParameterValueDistribution> is not supported; play the scenario file that it names")
-    root = ScenarioNode(plain.element, path, Document([path], header.integer("revMinor")))
+    document = Document([path], header.integer("revMinor"))
+    root = ScenarioNode(plain.element, path, document, (), _overrides(plain, parameters or {}, document))
     for location in root.children("CatalogLocations/*"):
         directories = root.document.directories.setdefault(location.tag.removesuffix("Catalog"), [])
         directories += [directory.path("path") for directory in location.children("Directory")]

@@ -16,7 +16,7 @@ _STILL = 1e-3
 
 
 def read_entity_condition(node: ScenarioNode, world: World) -> EntityTest:
-    return node.pick(_CONDITIONS)(node, world)
+    return node.attempt(lambda: node.pick(_CONDITIONS)(node, world), lambda entity: False)
 
 
 def _target(entity: Entity) -> Target:

@@ -1,20 +1,16 @@
 """The steppable player."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal, get_args
 
-from bridge.sources.opendrive import RoadNetwork, read_road_network
-from bridge.sources.openscenario.actions.instant import note_controller
-from bridge.sources.openscenario.bodies import MIN_SIZE_M, read_body
-from bridge.sources.openscenario.document import ScenarioNode, read_document
-from bridge.sources.openscenario.initial import read_init
-from bridge.sources.openscenario.stories import read_storyboard
-from bridge.sources.openscenario.values import VALUE_TYPES, read_value
-from bridge.sources.openscenario.world import SAME_TIME_S, Driver, Entity, State, Variable, World
+from bridge.sources.openscenario.document import read_document
+from bridge.sources.openscenario.follower import Follower
+from bridge.sources.openscenario.scenario import assemble
+from bridge.sources.openscenario.world import SAME_TIME_S, STEP_S, Driver, Entity, State
 from generator.errors import InputError
 
-STEP_S = 0.05
-MAX_ENTITIES = 10_000
+EgoDriver = Literal["none", "follow"]
 
 
 class Player:
@@ -24,25 +20,35 @@ class Player:
     what fires at time 0 shows at once, so that a video does not open with a jump.
     """
 
-    def __init__(self, path: str | Path, *, map_file: str | Path | None = None, step_s: float = STEP_S) -> None:
-        """Raises InputError for a broken file, and for anything in it that is not implemented."""
-        root = read_document(Path(path))
-        storyboard = root.child("Storyboard")
-        self.world = world = World(_read_network(root, map_file), {}, step_s)
-        _read_entities(root.child("Entities"), world)
-        for node in root.children("VariableDeclarations/VariableDeclaration"):
-            value_type = node.choice("variableType", VALUE_TYPES)
-            world.variables[node.text("name")] = Variable(value_type, read_value(node, value_type))
-        if root.children("RoadNetwork/TrafficSignals/*"):
-            world.note("Traffic signal controllers were not run.")
-        perform_init = read_init(storyboard.child("Init"), world)
-        self._storyboard = read_storyboard(storyboard, world)
-        for node in (storyboard, *root.document.entries_used):
-            node.refuse_unread()
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        map_file: str | Path | None = None,
+        step_s: float = STEP_S,
+        parameters: Mapping[str, str] | None = None,
+        ego: str | None = None,
+        ego_driver: EgoDriver = "none",
+    ) -> None:
+        """Raises InputError for a broken file, and for anything in it that is not implemented.
+
+        `parameters` override the file's top-level declarations. `ego_driver` drives the entity `find_ego(ego)`.
+        """
+        if ego_driver not in get_args(EgoDriver):
+            raise InputError(f"the ego driver must be one of {', '.join(get_args(EgoDriver))}, not {ego_driver!r}")
+        root = read_document(Path(path), parameters)
+        scenario = assemble(root, map_file, step_s)
+        if root.document.problems:
+            raise root.document.problems[0]
+        self.world, self._storyboard = scenario.world, scenario.storyboard
         self.files = tuple(dict.fromkeys(root.document.files))
         """The scenario first, then its map and catalogs."""
+        self._ego = ego
         self._steps = 0
-        perform_init()
+        scenario.perform_init()
+        if ego_driver == "follow":
+            hero = self.find_ego()
+            hero.cruise = Follower(self.world, hero)
         self._check_triggers()
 
     @property
@@ -51,7 +57,7 @@ class Player:
 
     def find_ego(self, name: str | None = None) -> Entity:
         """The one named; else one marked as the ego or named ego or hero; else the first vehicle; else the first."""
-        entities = self.world.entities
+        entities, name = self.world.entities, self._ego if name is None else name
         if name is not None:
             found = (
                 [entities[name]]
@@ -119,32 +125,3 @@ class Player:
         for entity in self.world.entities.values():
             for control in [control for control in entity.controls if control.is_done()]:
                 control.finish("endTransition")
-
-
-def _read_network(root: ScenarioNode, map_file: str | Path | None) -> RoadNetwork:
-    if map_file is None:
-        node = root.find("RoadNetwork/LogicFile")
-        if node is None or not node.text("filepath"):
-            return RoadNetwork()
-        map_file = node.path("filepath")
-        if not map_file.is_file():
-            raise node.error(f"the map {map_file} does not exist; name another with --map")
-    root.document.files.append(Path(map_file))
-    return read_road_network(map_file)
-
-
-def _read_entities(node: ScenarioNode, world: World) -> None:
-    objects = [child.resolved("ScenarioObject") for child in node.children()]
-    if not 0 < len(objects) <= MAX_ENTITIES:
-        raise node.error(f"a scenario needs from 1 to {MAX_ENTITIES} entities, and this has {len(objects)}")
-    for source in objects:
-        name, body = source.text("name"), read_body(source)
-        if name in world.entities:
-            raise source.error(f"two entities are named {name!r}")
-        if min(body.size) < MIN_SIZE_M:
-            world.repair(f"{name}'s box was flat, and was made {MIN_SIZE_M:g} m thick.")
-            length, width, height = (max(side, MIN_SIZE_M) for side in body.size)
-            body = replace(body, size=(length, width, height))
-        entity = world.entities[name] = Entity(name, body)
-        for controller in source.children("ObjectController"):
-            note_controller(controller, entity, world)

@@ -1,6 +1,7 @@
 """Plays a scenario into a `Scene`."""
 
 from array import array
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from bridge.scene.poses import Floats, Poses, quaternion_from_euler, rotation_ma
 from bridge.scene.rig import Rig
 from bridge.scene.timing import check_timing, frame_count
 from bridge.sources.opendrive import vector_map
-from bridge.sources.openscenario.player import Player
+from bridge.sources.openscenario.player import EgoDriver, Player
 from generator.errors import InputError
 
 OPEN_ENDED_S = 600.0
@@ -28,10 +29,12 @@ def read_scenario(
     seconds: float | None = None,
     map_file: Path | None = None,
     ego: str | None = None,
+    parameters: Mapping[str, str] | None = None,
+    ego_driver: EgoDriver = "none",
 ) -> Scene:
     """The frames that begin before `seconds`, or up to the storyboard's stop if that comes first."""
     check_timing(fps, seconds)
-    player = Player(path, map_file=map_file)
+    player = Player(path, map_file=map_file, parameters=parameters, ego=ego, ego_driver=ego_driver)
     world, hero = player.world, player.find_ego(ego)
     if not hero.present:
         raise InputError(f"the ego {hero.name!r} has no position in <Init>; choose another with --ego", path)

@@ -13,7 +13,7 @@ _TRANSITIONS = ("startTransition", "endTransition", "stopTransition", "skipTrans
 
 
 def read_value_condition(node: ScenarioNode, world: World) -> Test:
-    return node.pick(_CONDITIONS)(node, world)
+    return node.attempt(lambda: node.pick(_CONDITIONS)(node, world), lambda: False)
 
 
 def _simulation_time(node: ScenarioNode, world: World) -> Test:

@@ -13,6 +13,7 @@ from bridge.sources.openscenario.values import Value
 if TYPE_CHECKING:
     from bridge.sources.openscenario.storyboard import Element
 
+STEP_S = 0.05
 MAX_SPEED = 1000.0
 SAME_TIME_S = 1e-7
 
@@ -89,6 +90,8 @@ class Entity:
     present: bool = False
     controls: list[Control] = field(default_factory=list)
     driver: Driver | None = None
+    cruise: Control | None = None
+    """Sets the speed whenever no action does."""
 
     def put(self, place: Place) -> None:
         self.state = self.state._replace(place=place, at_dead_end=False)
@@ -138,10 +141,10 @@ class World:
         if entity.driver is not None:
             place, speed = entity.driver(state, seconds)
             distance = (state.speed + speed) / 2 * seconds
-        elif not entity.controls and not state.speed:
+        elif not entity.controls and not state.speed and entity.cruise is None:
             return state._replace(acceleration=0.0) if state.acceleration else state
         else:
-            pace = course = Control(self, entity)
+            pace = course = entity.cruise or Control(self, entity)
             for control in entity.controls:
                 pace, course = control if control.longitudinal else pace, control if control.lateral else course
             distance, speed = pace.travel(seconds)

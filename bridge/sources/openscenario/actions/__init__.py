@@ -37,10 +37,10 @@ def private_actions(node: ScenarioNode) -> list[ScenarioNode]:
 
 
 def read_private_action(node: ScenarioNode, world: World) -> PrivateAction:
-    return node.pick(_PRIVATE)(node, world)
+    return node.attempt(lambda: node.pick(_PRIVATE)(node, world), lambda entity: None)
 
 
 def read_global_action(holder: ScenarioNode, world: World) -> GlobalAction:
     """From a <GlobalAction> or a <UserDefinedAction>."""
     node = holder.resolved("GlobalAction", "UserDefinedAction").child()
-    return node.pick(_GLOBAL)(node, world)
+    return node.attempt(lambda: node.pick(_GLOBAL)(node, world), lambda: None)
