@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
 from bridge.scene import Rig, load_rig
+from bridge.scene.frames import check_size
 from bridge.scene.timing import DEFAULT_FPS, check_timing, frame_count
 from bridge.sources.carla.connection import (
     HOST,
@@ -97,6 +98,7 @@ def record(
     check_timing(fps, seconds)
     _check_options(tick, traffic, tm_port, seed, save_images and rig is not None)
     fps, chosen_rig = fps or DEFAULT_FPS, _rig(rig)
+    check_size((seconds or 0) * fps, 0)
     if save_images and chosen_rig:
         chosen_rig = as_carla_makes_it(chosen_rig)
     new_take = partial(Take, fps=fps, seconds=seconds, whole_ticks=save_images)

@@ -17,6 +17,7 @@ from tests.carla_server.world import RefusalError, World
 
 async def answer(streams, method, arguments):
     streams.calls[method] += 1
+    streams.called.set()
     handler = getattr(Calls(streams), method, None)
     try:
         if handler is None or streams.calls[method] > streams.world.script.refused.get(method, float("inf")):

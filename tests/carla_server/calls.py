@@ -141,6 +141,9 @@ class Calls:
     def set_actor_autopilot(self, actor_id, *enabled):
         self._world.find(actor_id)
 
+    def reset_all_traffic_lights(self):
+        pass
+
     def get_vehicle_light_states(self):
         return []
 
@@ -150,6 +153,14 @@ class Calls:
         for _ in range(ticks):
             await self._streams.step()
         return self._world.frame
+
+    def test_free_run(self):
+        self._world.settings[0] = False
+
+    async def test_await_call(self, method, count):
+        while self._streams.calls[method] < count:
+            self._streams.called.clear()
+            await self._streams.called.wait()
 
     def test_spawn(self, type_id, attributes, pose):
         return self._world.spawn(type_id, attributes, pose).id

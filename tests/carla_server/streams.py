@@ -16,6 +16,7 @@ _HISTORY_TICKS = 400
 class Streams:
     def __init__(self, world):
         self.world, self.port, self.calls = world, 0, Counter()
+        self.called = asyncio.Event()
         self.history = deque(maxlen=_HISTORY_TICKS)
         """Frame, time, and the id, pose and box of every actor."""
         self._subscribers, self._expected = defaultdict(list), Counter()
