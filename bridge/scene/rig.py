@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from bridge.scene.poses import Floats, quaternion_from_euler, rotation_matrices
 from generator.config import Config, find_config, read_config
@@ -106,7 +106,7 @@ class CameraConfig(Config):
 class RigConfig(Config):
     """A rig file."""
 
-    style: LayoutStyle = "nuscenes"
+    style: Annotated[LayoutStyle, BeforeValidator(lambda name: str(name).lower())] = "nuscenes"
     cameras: list[CameraConfig] = Field(min_length=1, max_length=MAX_CAMERAS)
 
     @model_validator(mode="after")

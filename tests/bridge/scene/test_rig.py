@@ -24,7 +24,7 @@ def test_shipped_rigs(name, cameras, style):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_camera_looks_where_its_file_says(tmp_path, encoding):
-    (camera,) = load_rig(rig_file(tmp_path, f"cameras:\r\n  - {CAMERA}\r\n", encoding)).cameras
+    (camera,) = load_rig(rig_file(tmp_path, f"style: nuScenes\r\ncameras:\r\n  - {CAMERA}\r\n", encoding)).cameras
     assert camera.name == "Kühler"
     np.testing.assert_allclose(camera.intrinsics, [[320, 0, 320], [0, 320, 180], [0, 0, 1]])
     right, _, forward, position = camera.ego_from_camera[:3].T
