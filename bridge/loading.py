@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import scenarios
+from bridge.library import library_files
 from bridge.scene import Rig, Scene, load_rig, resample, trim
 from bridge.scene.folder import HEADER, read_scene
 from bridge.scene.timing import DEFAULT_FPS, check_timing
@@ -14,10 +14,11 @@ from bridge.sources.carla.log import read_log
 from bridge.sources.carla.playback import play_in_carla
 from bridge.sources.carla.take import recover, unfinished_takes
 from bridge.sources.opendrive import read_road_network, vector_map
-from bridge.sources.openscenario import read_scenario
+from bridge.sources.openscenario import EgoDriver, read_scenario
+from bridge.sources.openscenario.variations import Parameters, only_case
 from generator.errors import InputError
 
-_LIBRARY = Path(scenarios.__file__).parent
+SCENARIO_SUFFIXES, LOG_SUFFIXES = (".xosc", ".xml"), (".log", ".rec")
 
 
 def load(
@@ -29,6 +30,8 @@ def load(
     map: str | Path | None = None,
     ego: str | None = None,
     weather: str | Path | None = None,
+    parameters: Parameters | None = None,
+    ego_driver: EgoDriver = "none",
     sim: str = "builtin",
     host: str = HOST,
     port: int = PORT,
@@ -39,21 +42,26 @@ def load(
     `rig` is a name or a YAML file, `map` an OpenDRIVE file, `ego` an entity's name, and `weather` a YAML file or
     presets such as `night,rain`. A stored scene keeps its own rig and frame rate unless others are given; a scenario
     gets the `nuscenes` rig and 10 frames a second. With `sim="carla"` it is played in the CARLA at `host` and `port`.
+    `parameters` override a scenario's own, and `ego_driver="follow"` drives an ego that it leaves to a driver.
     """
     check_timing(fps, seconds)
     chosen_rig = load_rig(rig) if isinstance(rig, str | Path) else rig
-    path, map_file = _find(source), None if map is None else Path(map).expanduser()
-    is_scenario = path.is_file() and path.suffix.lower() in (".xosc", ".xml")
+    path, map_file = find_source(source), None if map is None else Path(map).expanduser()
+    is_scenario = is_scenario_file(path)
     if sim not in ("builtin", "carla"):
         raise InputError(f"{sim!r} is not one of builtin, carla", place="sim")
     if sim == "carla" and not is_scenario:
         raise InputError("is not a scenario, and --sim carla plays only those", path)
+    if (parameters or ego_driver != "none") and not is_scenario:
+        raise InputError("is not a scenario, and --set and --ego-driver apply only to those", path)
     if path.is_dir():
         scene = _stored_scene(path, chosen_rig, seconds, fps, map_file, ego)
-    elif is_scenario or path.suffix.lower() in (".log", ".rec"):
+    elif is_scenario or path.suffix.lower() in LOG_SUFFIXES:
         read: Callable[..., Scene] = read_scenario if is_scenario else read_log
         if sim == "carla":
             read = partial(play_in_carla, host=host, port=port, timeout_s=timeout)
+        if is_scenario:
+            read = partial(_play_case, partial(read, ego_driver=ego_driver), parameters)
         rate = fps or DEFAULT_FPS
         scene = read(path, rig=chosen_rig or load_rig(), fps=rate, seconds=seconds, map_file=map_file, ego=ego)
     else:
@@ -65,9 +73,21 @@ def load(
     return scene
 
 
-def _find(source: str | Path) -> Path:
+def is_scenario_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in SCENARIO_SUFFIXES
+
+
+def _play_case(read: Callable[..., Scene], parameters: Parameters | None, path: Path, **options: object) -> Scene:
+    """`path` is a scenario, or a variation file with one case."""
+    case = only_case(path, parameters)
+    scene = read(case.scenario, parameters=case.parameters, **options)
+    return replace(scene, origin=replace(scene.origin, files=tuple(dict.fromkeys((path, *scene.origin.files)))))
+
+
+def find_source(source: str | Path) -> Path:
+    """The file or the scene folder that a SOURCE names."""
     path = Path(source).expanduser()
-    library = {file.stem: file for file in sorted(_LIBRARY.glob("*.xosc"))}
+    library = library_files()
     named = library.get(str(source).lower())
     try:
         # The folder is tried first: an output folder may well be called after the scenario that it shows.

@@ -12,13 +12,15 @@ import typer
 from bridge.cli.convert import convert
 from bridge.cli.record import record
 from bridge.cli.render import render
+from bridge.cli.scenarios import scenarios
+from bridge.cli.table import printable
 from bridge.cli.train import train
 from generator.errors import InputError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, record, train):
+for command in (render, convert, scenarios, record, train):
     app.command()(command)
 
 
@@ -42,7 +44,7 @@ class _Terminal(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in record.getMessage())
+        text = printable(record.getMessage())
         # A terminal that has been closed must not keep a recording from being stored.
         with suppress(OSError):
             print(prefix + text, file=sys.stderr)

@@ -1,9 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
+
+from generator.errors import InputError
 
 Source = Annotated[
     str,
@@ -27,8 +29,29 @@ Weather = Annotated[
         help="day, sunset, night; clear, cloudy, overcast, rain, fog, snow. Combine as night,rain. Or a YAML file.",
     ),
 ]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a scenario's parameter. Repeatable.")
+]
+EgoDriver = Annotated[
+    Literal["none", "follow"],
+    Option(
+        "--ego-driver", help="follow: the ego keeps its lane and its distance where the scenario does not drive it."
+    ),
+]
 Sim = Annotated[str, Option("--sim", metavar="builtin|carla", help="What plays a scenario.")]
 Host = Annotated[str, Option("--host", metavar="H", help="Where CARLA runs.")]
 Port = Annotated[int, Option("--port", metavar="P", help="CARLA's port.")]
 Timeout = Annotated[float, Option("--timeout", metavar="S", help="How long to wait for CARLA, a tick or the ego.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in the output folder.")]
+
+
+def parameters(assignments: list[str] | None) -> dict[str, str] | None:
+    """The values of `--set`, by name."""
+    values: dict[str, str] = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not (name := name.strip().removeprefix("$")) or not equals:
+            raise InputError(f"{assignment!r} is not NAME=VALUE", place="--set")
+        if values.setdefault(name, value) != value:
+            raise InputError(f"{name} is given as both {values[name]!r} and {value!r}", place="--set")
+    return values or None

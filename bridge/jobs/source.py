@@ -7,6 +7,8 @@ from typing import TypedDict
 from bridge.jobs.output import Output
 from bridge.loading import load
 from bridge.scene import Rig, Scene
+from bridge.sources.openscenario import EgoDriver
+from bridge.sources.openscenario.variations import Parameters
 
 
 class SourceOptions(TypedDict, total=False):
@@ -18,6 +20,8 @@ class SourceOptions(TypedDict, total=False):
     map: str | Path | None
     ego: str | None
     weather: str | Path | None
+    parameters: Parameters | None
+    ego_driver: EgoDriver
     sim: str
     host: str
     port: int

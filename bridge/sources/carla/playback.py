@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from bridge.sources.carla.signals import held_signals
 from bridge.sources.carla.stage import Stage
 from bridge.sources.opendrive import vector_map
 from bridge.sources.opendrive.towns import GENERATED_WORLD, town_name
-from bridge.sources.openscenario import Player
+from bridge.sources.openscenario import EgoDriver, Player
 from bridge.sources.openscenario.recording import OPEN_ENDED_S
 from generator.errors import InputError
 
@@ -41,10 +42,12 @@ def play_in_carla(
     seconds: float | None = None,
     map_file: Path | None = None,
     ego: str | None = None,
+    parameters: Mapping[str, str] | None = None,
+    ego_driver: EgoDriver = "none",
 ) -> Scene:
     """The scene as CARLA reports it, with its blueprints' boxes, its parked vehicles and its lights."""
     check_timing(fps, seconds)
-    player = Player(path, map_file=map_file)
+    player = Player(path, map_file=map_file, parameters=parameters, ego=ego, ego_driver=ego_driver)
     hero, world = player.find_ego(ego), player.world
     if not hero.present:
         raise InputError(f"the ego {hero.name!r} has no position in <Init>; choose another with --ego", path)
