@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bridge.batch.run import run_batch as run_batch
+    from bridge.jobs.check import check as check
     from bridge.jobs.convert import convert as convert
     from bridge.jobs.record import attach as attach
     from bridge.jobs.record import record as record
@@ -20,11 +22,13 @@ _HOMES = {
     "Scene": "bridge.scene",
     "SimulatorError": "bridge.sources.carla.connection",
     "attach": "bridge.jobs.record",
+    "check": "bridge.jobs.check",
     "convert": "bridge.jobs.convert",
     "load": "bridge.loading",
     "project": "bridge.projection",
     "record": "bridge.jobs.record",
     "render": "bridge.jobs.render",
+    "run_batch": "bridge.batch.run",
 }
 __all__ = list(_HOMES)
 

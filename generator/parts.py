@@ -33,6 +33,9 @@ class PromptCache:
         self._encoder, self._capacity = encoder, capacity
         self._known: OrderedDict[str, tuple[Tensor, Tensor]] = OrderedDict()
 
+    def clear(self) -> None:
+        self._known.clear()
+
     @torch.no_grad()
     def encode(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
         if new := [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._known]:

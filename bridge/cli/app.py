@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from bridge.cli.batch import batch
+from bridge.cli.check import check
 from bridge.cli.convert import convert
 from bridge.cli.record import record
 from bridge.cli.render import render
@@ -20,8 +22,9 @@ from generator.errors import InputError
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, scenarios, record, train):
+for command in (render, convert, check, scenarios, record, train):
     app.command()(command)
+app.add_typer(batch, name="batch")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,9 +1,5 @@
 """`simreal convert`."""
 
-from typing import Annotated
-
-from typer import Option
-
 import bridge
 from bridge.cli import options
 from bridge.jobs.formats import Format
@@ -13,7 +9,7 @@ from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 def convert(
     source: options.Source,
     out: options.Out,
-    to: Annotated[Format, Option(case_sensitive=False, help="What to write beside the scene.")] = Format.SCENE,
+    to: options.To = Format.SCENE,
     weather: options.Weather = None,
     rig: options.Rig = None,
     seconds: options.Seconds = None,
@@ -36,16 +32,11 @@ def convert(
         overwrite=overwrite,
         progress=True,
         rig=rig,
-        seconds=seconds,
-        fps=fps,
-        map=map,
-        ego=ego,
         weather=weather,
-        parameters=options.parameters(assignments),
-        ego_driver=ego_driver,
         sim=sim,
         host=host,
         port=port,
         timeout=timeout,
+        **options.played(seconds, fps, map, ego, assignments, ego_driver),
     )
     print(f"Wrote {run['frames']} frames: {out}")

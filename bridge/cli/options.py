@@ -1,10 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from bridge.jobs.formats import Format
 from generator.errors import InputError
 
 Source = Annotated[
@@ -38,6 +39,24 @@ EgoDriver = Annotated[
         "--ego-driver", help="follow: the ego keeps its lane and its distance where the scenario does not drive it."
     ),
 ]
+To = Annotated[Format, Option("--to", case_sensitive=False, help="What to write beside the scene.")]
+Model = Annotated[
+    str,
+    Option(
+        "--model", metavar="M", help="auto, unimlvg, ctsd35, draft (any CPU; not realistic), a folder or a YAML file."
+    ),
+]
+Prompt = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The surroundings, in your own words.")]
+Reference = Annotated[
+    Path | None,
+    Option("--reference", metavar="DIR", help="Continue real frames: <camera>.png, or up to three <camera>/*.png."),
+]
+Video = Annotated[
+    Path | None, Option("--video", metavar="DIR", help="Restyle videos: <camera>.mp4, or an output folder.")
+]
+Strength = Annotated[
+    float | None, Option("--strength", metavar="0..1", help="How far --video is changed (default 0.8).")
+]
 Sim = Annotated[str, Option("--sim", metavar="builtin|carla", help="What plays a scenario.")]
 Host = Annotated[str, Option("--host", metavar="H", help="Where CARLA runs.")]
 Port = Annotated[int, Option("--port", metavar="P", help="CARLA's port.")]
@@ -45,7 +64,20 @@ Timeout = Annotated[float, Option("--timeout", metavar="S", help="How long to wa
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in the output folder.")]
 
 
-def parameters(assignments: list[str] | None) -> dict[str, str] | None:
+def played(
+    seconds: float | None,
+    fps: float | None,
+    map: Path | None,
+    ego: str | None,
+    assignments: list[str] | None,
+    driver: str,
+) -> dict[str, Any]:
+    """The keywords of `bridge.load` that say how a source is played."""
+    chosen = {"seconds": seconds, "fps": fps, "map": map, "ego": ego}
+    return chosen | {"parameters": _parameters(assignments), "ego_driver": driver}
+
+
+def _parameters(assignments: list[str] | None) -> dict[str, str] | None:
     """The values of `--set`, by name."""
     values: dict[str, str] = {}
     for assignment in assignments or ():

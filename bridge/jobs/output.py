@@ -20,7 +20,7 @@ from generator.files import atomic_folder
 
 RUN_FILE = "run.json"
 SCENE_FOLDER = "scene"
-_OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions")
+OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions")
 _LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")
 
 log = logging.getLogger("simreal")
@@ -48,8 +48,7 @@ class Output:
 
     def add_inputs(self, files: Iterable[Path]) -> None:
         for path in files:
-            with path.open("rb") as file:
-                self.record["inputs"][str(path)] = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+            self.record["inputs"][str(path)] = file_hash(path)
 
     def describe(self, scene: Scene) -> None:
         """Records what a scene is and how it came about."""
@@ -78,7 +77,7 @@ def output_folder(
     target = Path(path).expanduser()
     if (target / RUN_FILE).is_file() and not _is_ours(target / RUN_FILE):
         raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
-    with atomic_folder(target, RUN_FILE, overwrite, (*_OWNED, *owned)) as staged:
+    with atomic_folder(target, RUN_FILE, overwrite, (*OWNED, *owned)) as staged:
         record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
         record |= {"inputs": {}, "warnings": []}
         output = Output(staged, record)
@@ -86,7 +85,16 @@ def output_folder(
             yield output
         libraries = {name: version(name) for name in ("simreal", *(name for name in _LIBRARIES if name in sys.modules))}
         record |= {"versions": {"python": platform.python_version(), **libraries}, "timings_s": output.timings}
-        (staged / RUN_FILE).write_text(json.dumps(record, indent=1, default=str) + "\n", encoding="utf-8")
+        write_run(staged, record)
+
+
+def write_run(folder: Path, record: dict[str, Any]) -> None:
+    (folder / RUN_FILE).write_text(json.dumps(record, indent=1, default=str) + "\n", encoding="utf-8")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_ours(run_file: Path) -> bool:

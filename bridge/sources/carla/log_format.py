@@ -131,6 +131,14 @@ class LogFrame:
     packets: list[Packet]
 
 
+def is_log_file(path: Path) -> bool:
+    """Tells a recorder log from the many other files that end in .log."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4 + len(_MAGIC))[4:] == _MAGIC
+
+
 class LogFile:
     def __init__(self, data: bytes | mmap, path: Path) -> None:
         self._data, self._path = data, path

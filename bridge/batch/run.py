@@ -1,0 +1,198 @@
+"""`simreal batch`: plans the jobs, runs those that are not done, and reports on all."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from bridge.batch.cluster import connected
+from bridge.batch.folder import BatchFolder, Run, opened
+from bridge.batch.job import Job
+from bridge.batch.local import LocalPool
+from bridge.batch.report import DONE, FAILED, PENDING, Report
+from bridge.batch.runner import Reply, reply_to
+from bridge.batch.schedule import Pool, Schedule
+from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
+from bridge.batch.sources import Search, absolute
+from bridge.jobs.output import log
+from bridge.sources.openscenario.variations import Parameters, as_case
+from generator.config import shipped_names
+from generator.errors import InputError
+from generator.settings import ModelConfig, choose_model, find_model
+
+MAX_WORKERS = 1024
+SCENE_TIMEOUT_S, PICTURES_TIMEOUT_S = 900.0, 43_200.0
+
+
+@dataclass(frozen=True)
+class _Crew:
+    """The workers of a batch."""
+
+    size: int
+    gpu: bool = False
+    model: str | None = None
+    config: ModelConfig | None = None
+
+
+def run_batch(
+    command: str,
+    sources: Sequence[str | Path],
+    out: str | Path,
+    *,
+    weathers: Sequence[str | Path] = (),
+    seeds: Sequence[int] = (),
+    rigs: Sequence[str | Path] = (),
+    parameters: Parameters | None = None,
+    model: str | Path = "auto",
+    jobs: int | None = None,
+    ray: str | None = None,
+    job_timeout: float | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Runs `"convert"` or `"render"` for each source, case, weather, seed and rig, and returns `batch.json`.
+
+    `options` are that command's other keywords. A job that fails is listed, not raised. Jobs that `out` holds already
+    are redone only if their inputs or settings have changed, or with `overwrite`.
+    """
+    options, renders = checked_options(command, options), command == "render"
+    if job_timeout is None:
+        job_timeout = PICTURES_TIMEOUT_S if renders or "to" in options else SCENE_TIMEOUT_S
+    _check_limits(jobs, job_timeout)
+    if not renders and (seeds or model != "auto"):
+        raise InputError("seeds and a model apply only to batch render")
+    for name, values in {"sources": sources, "weathers": weathers, "rigs": rigs}.items():
+        if isinstance(values, str | Path):
+            raise InputError(f"must be a list, such as [{str(values)!r}]", place=name)
+    search = Search(absolute(out), as_case(parameters))
+    planned = _plan(search, sources, cross(weathers, list(seeds) or [0] * renders, rigs), progress)
+
+    with nullcontext(LocalPool()) if ray is None else connected(ray) as pool:
+        crew = _crew(pool, str(model) if renders else None, jobs, options.get("sim") == "carla")
+        with opened(search.out, shared_settings(options, crew.config)) as folder:
+            entries = [_first_entry(job, folder, overwrite) for job in _shown(planned, "comparing", progress)]
+            head = {"command": command, "model": crew.config and crew.config.name, "settings": options}
+            head |= {"skipped": search.skipped, "other_results": folder.unclaimed()}
+            report = Report(folder.path, head, entries)
+            setup = {"options": options, "model": crew.model}
+
+            def request(index: int) -> dict[str, Any]:
+                # What a crashed attempt left is in the way of the next.
+                shutil.rmtree(_workplace(folder, index), ignore_errors=True)
+                job = planned[index]
+                return {
+                    "source": str(job.source.played),
+                    "out": str(_workplace(folder, index) / "out"),
+                    **job.options(),
+                }
+
+            schedule = Schedule(lambda slot, to: pool.start(slot, setup, crew.gpu, to), crew.size, request, job_timeout)
+            try:
+                _run_pending(schedule, planned, entries, folder, report, progress)
+            finally:
+                result = report.write()
+    return result
+
+
+def _check_limits(jobs: int | None, timeout_s: float) -> None:
+    if jobs is not None and not 1 <= jobs <= MAX_WORKERS:
+        raise InputError(f"must be from 1 to {MAX_WORKERS}, not {jobs}", place="--jobs")
+    if not 0 < timeout_s < math.inf:
+        raise InputError(f"must be a finite number of seconds above 0, not {timeout_s:g}", place="--job-timeout")
+
+
+def _shown(items: Any, doing: str, progress: bool) -> Any:
+    return tqdm(items, doing, leave=False, delay=2, disable=None if progress else True)
+
+
+def _plan(search: Search, sources: Sequence[str | Path], variants: list[Variant], progress: bool) -> list[Job]:
+    jobs: list[Job] = []
+    for source in _shown(search.sources(sources), "searching", progress):
+        jobs += [Job(source, variant) for variant in variants]
+        if len(jobs) > MAX_JOBS:
+            raise too_many_jobs()
+    # With nothing to work on there is no batch, and no folder is made for one.
+    if not any(job.source.fault is None or job.source.path.is_file() for job in jobs):
+        raise InputError(jobs[0].source.fault or "" if jobs else "no sources were given")
+    return jobs
+
+
+def _crew(pool: Pool, model: str | None, jobs: int | None, one_simulator: bool) -> _Crew:
+    size, most, why = max(pool.cpus(), 1), MAX_WORKERS, ""
+    config, gpus = None, 0
+    if model is not None:
+        gpus = pool.gpus()
+        choice = choose_model(model, "cuda" if gpus else "cpu")
+        config, model = find_model(choice.model), str(choice.model)
+        if model.lower() not in ("draft", *shipped_names("models")):
+            model = str(absolute(model))
+        reason = f" ({choice.reason})" if choice.reason else ""
+        log.info(": ".join(filter(None, [f"Model {config.name}{reason}", config.note])))
+        if gpus:
+            size, most, why = gpus, gpus, "each GPU holds the model once"
+        elif config.base is not None:
+            # A copy of a full-size model for each core would not fit in memory.
+            size = 1
+    if one_simulator:
+        size, most, why = 1, 1, "CARLA plays one scenario at a time"
+    if jobs is not None and jobs > most:
+        log.warning(f"--jobs {jobs} is cut to {most}: {why}")
+    return _Crew(min(jobs or size, most), gpus > 0, model, config)
+
+
+def _first_entry(job: Job, folder: BatchFolder, overwrite: bool) -> dict[str, Any]:
+    name = folder.name_of(job)
+    entry = {"folder": name, "status": PENDING, **job.identity(), **job.options()}
+    if job.source.fault:
+        entry |= {"status": FAILED, "fault": "input", "cause": job.source.fault}
+    elif not overwrite and (run := folder.current_run(job, name)):
+        entry |= _done(run, reused=True)
+    return entry
+
+
+def _done(run: Run, reused: bool) -> dict[str, Any]:
+    remarks = sum(len(run[kind]) for kind in ("repairs", "notes", "warnings"))
+    seconds = run["timings_s"]["total"]
+    return {"status": DONE, "reused": reused, "frames": run["frames"], "remarks": remarks, "time_s": seconds}
+
+
+def _workplace(folder: BatchFolder, index: int) -> Path:
+    return folder.scratch / str(index)
+
+
+def _run_pending(
+    schedule: Schedule,
+    jobs: list[Job],
+    entries: list[dict[str, Any]],
+    folder: BatchFolder,
+    report: Report,
+    progress: bool,
+) -> None:
+    report.write()
+    pending = [index for index, entry in enumerate(entries) if entry["status"] == PENDING]
+    failed = sum(entry["status"] == FAILED for entry in entries)
+    with (
+        closing(schedule.run(pending)) as outcomes,
+        tqdm(total=len(pending), unit="job", mininterval=1, disable=not (progress and pending)) as bar,
+    ):
+        for index, reply in outcomes:
+            entries[index] |= _outcome(jobs[index], entries[index]["folder"], reply, folder, _workplace(folder, index))
+            failed += entries[index]["status"] == FAILED
+            bar.set_postfix_str(f"{failed} failed" if failed else "", refresh=False)
+            bar.update()
+            report.refresh()
+
+
+def _outcome(job: Job, name: str, reply: Reply, folder: BatchFolder, workplace: Path) -> dict[str, Any]:
+    try:
+        return {"status": FAILED, **reply} if reply else _done(folder.publish(job, name, workplace / "out"), False)
+    except (InputError, OSError) as error:
+        return {"status": FAILED, **reply_to(error)}
+    finally:
+        shutil.rmtree(workplace, ignore_errors=True)

@@ -1,0 +1,138 @@
+"""A batch's options: checked before any job starts, and in a form that tells whether they have changed."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import signature
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from bridge.batch.sources import absolute
+from bridge.jobs.formats import Format
+from bridge.jobs.output import file_hash
+from bridge.loading import load
+from bridge.scene import Weather, load_rig
+from bridge.scene.timing import check_timing
+from bridge.sources.openscenario import EgoDriver
+from generator.config import find_config, shipped_names
+from generator.errors import InputError
+from generator.settings import ModelConfig
+
+MAX_JOBS = 100_000
+
+_SOURCE_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in signature(load).parameters.items()
+    if name not in ("source", "rig", "weather", "parameters")
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
+    "render": {**dict.fromkeys(("prompt", "reference", "video", "strength")), **_SOURCE_DEFAULTS},
+}
+_CHOICES = {"to": tuple(Format), "ego_driver": get_args(EgoDriver), "sim": ("builtin", "carla")}
+_PATHS = ("map", "reference", "video")
+_NO_EFFECT_ON_RESULTS = ("host", "port", "timeout")
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """One combination of the lists that every source is crossed with."""
+
+    weather: str | None
+    seed: int | None
+    rig: str | None
+    label: str
+    """What it adds to a folder's name."""
+    contents: tuple[str, ...]
+    """Hashes of its weather and rig files."""
+
+    def options(self) -> dict[str, Any]:
+        chosen = {"weather": self.weather, "seed": self.seed, "rig": self.rig}
+        return {name: value for name, value in chosen.items() if value is not None}
+
+
+def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Only those that differ from their defaults, so that an option of a later release changes no job's settings."""
+    if command not in _DEFAULTS:
+        raise InputError(f"{command!r} is not one of {', '.join(_DEFAULTS)}", place="command")
+    defaults = _DEFAULTS[command]
+    if unknown := options.keys() - defaults.keys():
+        raise InputError(f"is not an option of batch {command}", place=min(unknown))
+    chosen = {name: value for name, value in options.items() if value != defaults[name]}
+    check_timing(chosen.get("fps"), chosen.get("seconds"))
+    for name in _CHOICES.keys() & chosen.keys():
+        if chosen[name] not in _CHOICES[name]:
+            raise InputError(f"{chosen[name]!r} is not one of {', '.join(_CHOICES[name])}", place=name)
+    for name in chosen.keys() & _PATHS:
+        if not (path := absolute(chosen[name])).exists():
+            raise InputError("no such file or folder", chosen[name])
+        chosen[name] = str(path)
+    return chosen
+
+
+def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> dict[str, Any]:
+    """What decides every job's result, apart from the files that the job itself lists as its inputs."""
+    settings = {name: value for name, value in options.items() if name not in _NO_EFFECT_ON_RESULTS}
+    settings |= {f"{name}_files": _contents(Path(options[name])) for name in ("reference", "video") if name in options}
+    if model is not None:
+        fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
+        if model.draft_parts:
+            fields["draft_parts_config"] = model.draft_parts.with_suffix(".yaml")
+        fields |= {key: _contents(value) for key, value in fields.items() if isinstance(value, Path)}
+        settings["model"] = _hash_of(fields)
+    return settings
+
+
+def cross(weathers: Sequence[str | Path], seeds: Sequence[int], rigs: Sequence[str | Path]) -> list[Variant]:
+    """An empty list leaves that setting to the source."""
+    if max(len(weathers), 1) * max(len(seeds), 1) * max(len(rigs), 1) > MAX_JOBS:
+        raise too_many_jobs()
+    for seed in seeds:
+        if not isinstance(seed, int) or not 0 <= seed < 2**64:
+            raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
+    for weather in weathers:
+        Weather().edited(weather)
+    for rig in rigs:
+        load_rig(rig)
+    skies = [[sky] if Path(sky).is_file() else [name.strip() for name in str(sky).split(",")] for sky in weathers]
+    lists = _choices("weather", skies), dict.fromkeys(seeds or [None]), _choices("rigs", ([rig] for rig in rigs))
+    return [
+        Variant(sky[0], seed, rig[0], sky[1] + rig[1] + ("" if seed is None else f"_seed-{seed}"), sky[2] + rig[2])
+        for sky, seed, rig in product(*lists)
+    ]
+
+
+def too_many_jobs() -> InputError:
+    return InputError(f"the sources, weathers, seeds and rigs make more jobs than the limit of {MAX_JOBS}")
+
+
+def file_name(text: str, most_bytes: int) -> str:
+    """The user's text as part of a name that is safe on any file system and in any shell."""
+    return re.sub(r"[^\w.+-]", "_", text).encode()[:most_bytes].decode(errors="ignore").strip(".-") or "_"
+
+
+def _choices(kind: str, values: Iterable[Sequence[str | Path]]) -> list[tuple[str | None, str, tuple[str, ...]]]:
+    """Each distinct value as a worker in any folder can use it, with its label and the hashes of its files."""
+    shipped, choices = shipped_names(kind), []
+    for names in values:
+        files = [find_config(kind, name) for name in names]
+        value = ",".join(str(name).lower() if str(name).lower() in shipped else str(absolute(name)) for name in names)
+        label = "_" + file_name("+".join(file.stem for file in files), 40)
+        choices.append((value, label, tuple(map(file_hash, files))))
+    return [*dict.fromkeys(choices)] or [(None, "", ())]
+
+
+def _contents(path: Path) -> str:
+    """A folder may hold many gigabytes, so it goes by its files' names and sizes."""
+    if path.is_dir():
+        return _hash_of({str(p.relative_to(path)): p.stat().st_size for p in path.rglob("*") if p.is_file()})
+    if not path.is_file():
+        raise InputError("does not exist, but the model needs it", path)
+    return file_hash(path)
+
+
+def _hash_of(data: object) -> str:
+    return "sha256:" + hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,144 @@
+"""`simreal batch convert` and `simreal batch render`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import bridge
+from bridge.cli import options
+from bridge.cli.table import counted, print_table, printable
+from bridge.jobs.formats import Format
+from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
+from generator.errors import InputError
+
+Sources = Annotated[list[str], Argument(metavar="SOURCES...", help="Any SOURCE, folders to search, or quoted globs.")]
+Weathers = Annotated[
+    list[str] | None,
+    Option("--weather", metavar="NAMES|FILE", help="Presets such as night,rain, or a YAML file. Repeatable."),
+]
+Rigs = Annotated[
+    list[str] | None, Option("--rig", metavar="NAME|FILE", help="nuscenes, waymo, av2, front or YAML. Repeatable.")
+]
+Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="The default is 0. Repeatable.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Jobs at a time (default: one a core or GPU).")]
+Ray = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")]
+JobTimeout = Annotated[
+    float | None,
+    Option("--job-timeout", metavar="S", help="End a job after this long (default: 15 min for scenes, else 12 h)."),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Also redo the jobs that are up to date.")]
+
+batch = typer.Typer(rich_markup_mode=None, help="Convert or render many sources. Run it again to resume.")
+
+
+@batch.command()
+def convert(
+    sources: Sources,
+    out: options.Out,
+    to: options.To = Format.SCENE,
+    weathers: Weathers = None,
+    rigs: Rigs = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    job_timeout: JobTimeout = None,
+    seconds: options.Seconds = None,
+    fps: options.Fps = None,
+    map: options.Map = None,
+    ego: options.Ego = None,
+    assignments: options.Set = None,
+    ego_driver: options.EgoDriver = "none",
+    sim: options.Sim = "builtin",
+    host: options.Host = HOST,
+    port: options.Port = PORT,
+    timeout: options.Timeout = TIMEOUT_S,
+    overwrite: Overwrite = False,
+) -> None:
+    """Convert each source and case, in each weather and with each rig."""
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver)
+    given |= {"to": to, "sim": sim, "host": host, "port": port, "timeout": timeout}
+    _run(
+        "convert",
+        sources,
+        out,
+        weathers,
+        rigs,
+        jobs=jobs,
+        ray=ray,
+        job_timeout=job_timeout,
+        overwrite=overwrite,
+        **given,
+    )
+
+
+@batch.command()
+def render(
+    sources: Sources,
+    out: options.Out,
+    model: options.Model = "auto",
+    weathers: Weathers = None,
+    seeds: Seeds = None,
+    rigs: Rigs = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    job_timeout: JobTimeout = None,
+    prompt: options.Prompt = None,
+    reference: options.Reference = None,
+    video: options.Video = None,
+    strength: options.Strength = None,
+    seconds: options.Seconds = None,
+    fps: options.Fps = None,
+    map: options.Map = None,
+    ego: options.Ego = None,
+    assignments: options.Set = None,
+    ego_driver: options.EgoDriver = "none",
+    sim: options.Sim = "builtin",
+    host: options.Host = HOST,
+    port: options.Port = PORT,
+    timeout: options.Timeout = TIMEOUT_S,
+    overwrite: Overwrite = False,
+) -> None:
+    """Render each source and case, in each weather, with each seed and with each rig."""
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver)
+    given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
+    given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
+    _run(
+        "render",
+        sources,
+        out,
+        weathers,
+        rigs,
+        jobs=jobs,
+        ray=ray,
+        job_timeout=job_timeout,
+        overwrite=overwrite,
+        **given,
+    )
+
+
+def _run(
+    command: str, sources: list[str], out: Path, weathers: list[str] | None, rigs: list[str] | None, **given: Any
+) -> None:
+    report = bridge.run_batch(command, sources, out, weathers=weathers or (), rigs=rigs or (), progress=True, **given)
+    jobs, file = report["jobs"], out / "batch.json"
+    done, failed = ([job for job in jobs if job["status"] == status] for status in ("done", "failed"))
+    # Failures come last, where they stay on the screen.
+    print_table(
+        [("job", "result", "detail"), *map(_done_row, done), *((j["folder"], "failed", j["cause"]) for j in failed)]
+    )
+    reused = sum(job["reused"] for job in done)
+    summary = f"{counted(len(jobs), 'job')}: {len(done) - reused:,} done, {reused:,} up to date, {len(failed):,} failed"
+    if skipped := len(report["skipped"]):
+        summary += f"; {counted(skipped, 'file')} skipped"
+    print(printable(f"{summary}. See {file}"), flush=True)
+    if failed:
+        only_input = all(job["fault"] == "input" for job in failed)
+        raise (InputError if only_input else ChildProcessError)(
+            f"{len(failed):,} of {counted(len(jobs), 'job')} failed"
+        )
+
+
+def _done_row(job: dict[str, Any]) -> tuple[str, str, str]:
+    remarks = f", {counted(job['remarks'], 'remark')} in run.json" if job["remarks"] else ""
+    return job["folder"], "up to date" if job["reused"] else "done", counted(job["frames"], "frame") + remarks
