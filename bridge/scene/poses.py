@@ -58,15 +58,20 @@ class Poses:
         return world_from_body
 
 
+def _products(a: Floats, b: Floats) -> Floats:
+    """[N, 16]: each component of a quaternion in `a` times each of its partner in `b`."""
+    return (a[:, :, None] * b[:, None, :]).reshape(-1, 16)
+
+
+# Quaternion algebra is linear in those products, and one matrix product is far quicker than dozens of small sums.
+_HAMILTON = np.eye(4)[[0, 1, 2, 3, 1, 0, 3, 2, 2, 3, 0, 1, 3, 2, 1, 0]]
+_HAMILTON[[5, 7, 9, 10, 14, 15]] *= -1
+_TABLE = _HAMILTON.reshape(4, 4, 4)
+_SANDWICH = np.einsum("avm,mbr,b->abrv", _TABLE[:, 1:], _TABLE[..., 1:], [1, -1, -1, -1]).reshape(16, 9)
+
+
 def compose(a_from_b: Poses, b_from_c: Poses) -> Poses:
     """a_from_c, row by row. The quaternions must have length 1."""
-    (w, x, y, z), (bw, bx, by, bz), (px, py, pz) = a_from_b.rotation.T, b_from_c.rotation.T, b_from_c.position.T
-    tx, ty, tz = 2 * (y * pz - z * py), 2 * (z * px - x * pz), 2 * (x * py - y * px)
-    turned = [px + w * tx + y * tz - z * ty, py + w * ty + z * tx - x * tz, pz + w * tz + x * ty - y * tx]
-    rotation = [
-        w * bw - x * bx - y * by - z * bz,
-        w * bx + x * bw + y * bz - z * by,
-        w * by - x * bz + y * bw + z * bx,
-        w * bz + x * by - y * bx + z * bw,
-    ]
-    return Poses(a_from_b.position + np.array(turned).T, np.array(rotation).T)
+    turn = (_products(a_from_b.rotation, a_from_b.rotation) @ _SANDWICH).reshape(-1, 3, 3)
+    position = a_from_b.position + np.einsum("nij,nj->ni", turn, b_from_c.position)
+    return Poses(position, _products(a_from_b.rotation, b_from_c.rotation) @ _HAMILTON)

@@ -4,6 +4,7 @@ A CARLA pose is six numbers: x, y, z in metres (forward, right, up), then pitch,
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from bridge.scene.poses import Poses, quaternion_from_euler
 CarlaPose = tuple[float, float, float, float, float, float]
 
 _MIRROR = np.array([1.0, -1.0, 1.0])
+_RADIANS = np.radians([-1.0, -1.0, 1.0])
 
 
 def poses_from_carla(rows: ArrayLike) -> Poses:
     """From N CARLA poses."""
     table = np.asarray(rows, np.float64).reshape(-1, 6)
-    pitch, yaw, roll = np.radians(table[:, 3:]).T
-    return Poses(table[:, :3] * _MIRROR, quaternion_from_euler(-yaw, -pitch, roll))
+    pitch, yaw, roll = (table[:, 3:] * _RADIANS).T
+    return Poses(table[:, :3] * _MIRROR, quaternion_from_euler(yaw, pitch, roll))
 
 
 def pose_to_carla(world_from_body: np.ndarray) -> CarlaPose:
@@ -38,3 +40,11 @@ def pose_of(placed: Any) -> CarlaPose:
     """Of a `carla.Transform` or `carla.BoundingBox`."""
     location, rotation = placed.location, placed.rotation
     return location.x, location.y, location.z, rotation.pitch, rotation.yaw, rotation.roll
+
+
+def poses_of(states: Iterable[Any]) -> np.ndarray:
+    """[N, 6] from `carla.ActorSnapshot`s. One at a time, so that the client's objects stay in the processor's cache."""
+    values: list[float] = []
+    for state in states:
+        values += pose_of(state.get_transform())
+    return np.fromiter(values, np.float64, len(values)).reshape(-1, 6)

@@ -1,7 +1,9 @@
 """Everything in a world that has a box or a light, and how one tick's poses become labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +26,16 @@ REAR_AXLE_SHARE = 0.285
 
 _FARTHEST = 1e7
 _STATE_NAMES = np.array(LIGHT_STATES, object)
-_NO_TURN = np.array([[1.0, 0, 0, 0]])
+_SCENERY_STEP_M = 20.0
+
+
+class _Nearby(NamedTuple):
+    """The scenery in range, which is chosen again when the ego has moved on from `place`."""
+
+    place: list[float]
+    parked: Poses
+    table: Boxes
+    """The actors' rows and then the scenery's."""
 
 
 class Cast:
@@ -37,7 +48,8 @@ class Cast:
         self._ground, self._repairs, self._notes = Ground(network), repairs, notes
         self._local: Boxes | None = None
         self._lights: Lights | None = None
-        self._ego_row, self._axle = 0, Poses(np.zeros((1, 3)), _NO_TURN)
+        self._nearby: _Nearby | None = None
+        self._ego_row, self._rows, self._offsets = 0, np.empty(0, np.intp), self.parked.pose
         self._may_double: set[int] = set()
         self._reported: set[int] = set()
         self._started = False
@@ -61,29 +73,31 @@ class Cast:
 
     def label(self, rows: Floats, ego_id: int) -> tuple[Poses, Boxes] | None:
         """The ego's pose and all boxes, from a CARLA pose [N, 6] for each body. None if the ego's is not finite."""
-        local = self._local or self._tabulate(ego_id)
-        sound = np.abs(rows).max(axis=1) < _FARTHEST
-        if not sound.all():
-            self._report(~sound, "An actor is left out of the ticks in which its pose was not finite")
-            if not sound[self._ego_row]:
+        local, left_out = self._local or self._tabulate(ego_id), []
+        if not np.abs(rows).max() < _FARTHEST:
+            left_out = np.flatnonzero(~(np.abs(rows).max(axis=1) < _FARTHEST)).tolist()
+            self._report(left_out, "An actor is left out of the ticks in which its pose was not finite")
+            if self._ego_row in left_out:
                 return None
-            rows = np.where(sound[:, None], rows, 0.0)
-        actors = poses_from_carla(rows)
-        ego = compose(actors[self._ego_row : self._ego_row + 1], self._axle)
-        boxes = replace(local, pose=compose(actors, local.pose))
+            rows = rows.copy()
+            rows[left_out] = _FARTHEST
+        # The ego's actor comes again as the last row, where `_offsets` has its rear axle.
+        actors = poses_from_carla(rows[self._rows])
+        poses = compose(actors, self._offsets)
+        ego, centres = poses[-1:], poses[:-1]
         if self._may_double:
-            newcomers = boxes[np.array([actor_id in self._may_double for actor_id in self.bodies]) & sound]
-            self.parked, self._may_double = without_actors(self.parked, newcomers, self._repairs), set()
-        hidden = self._ground.hides(actors.position, ego.position[0, 2]) & sound & ~local.is_ego
-        if hidden.any():
+            newcomers = replace(local, pose=centres)[np.array([one in self._may_double for one in self.bodies])]
+            self.parked = without_actors(self.parked, newcomers, self._repairs)
+            self._may_double, self._nearby = set(), None
+        place = ego.position[0].tolist()
+        if hidden := [row for row in self._ground.hidden(actors.position[:-1], place[2]) if row != self._ego_row]:
             self._report(hidden, "An actor is left out while it is hidden underground")
-        if not (shown := sound & ~hidden).all():
-            boxes = boxes[shown]
-        if len(self.parked):
-            near = np.linalg.norm(self.parked.pose.position - ego.position, axis=1) < SCENERY_RANGE_M
-            boxes = joined([boxes, self.parked[near]])
+        if self._nearby is None or math.dist(place, self._nearby.place) > _SCENERY_STEP_M:
+            near = self.parked[np.linalg.norm(self.parked.pose.position - place, axis=1) < SCENERY_RANGE_M]
+            self._nearby = _Nearby(place, near.pose, joined([local, near]))
+        boxes = replace(self._nearby.table, pose=joined([centres, self._nearby.parked]))
         self._started = True
-        return ego, boxes
+        return ego, boxes[np.delete(np.arange(len(boxes)), left_out + hidden)] if left_out or hidden else boxes
 
     def light_states(self, codes: Sequence[int]) -> Lights:
         """From CARLA's number for the state of each light."""
@@ -107,11 +121,14 @@ class Cast:
             is_ego=np.array(list(self.bodies)) == ego_id,
         )
         self._ego_row = list(self.bodies).index(ego_id)
-        self._axle = ego_frame(self.bodies[ego_id].box, self.bodies[ego_id].category == "pedestrian")
+        axle = ego_frame(self.bodies[ego_id].box, self.bodies[ego_id].category == "pedestrian")
+        self._rows, self._offsets = np.append(np.arange(len(local)), self._ego_row), joined([local.pose, axle])
+        self._nearby = None
         return local
 
-    def _report(self, rows: np.ndarray, sentence: str) -> None:
-        for actor_id in np.array(list(self.bodies))[rows].tolist():
+    def _report(self, rows: list[int], sentence: str) -> None:
+        ids = list(self.bodies)
+        for actor_id in (ids[row] for row in rows):
             if actor_id not in self._reported:
                 self._reported.add(actor_id)
                 self._notes.add(sentence, f"id {actor_id}")
@@ -121,4 +138,4 @@ def ego_frame(box: CarlaBox, is_walker: bool) -> Poses:
     """The ego frame in the actor's own: on the ground under a vehicle's rear axle, or between a walker's feet."""
     (x, _, z, *_), (length, _, height) = box.pose, box.size
     origin = (x, 0.0, z - height / 2) if is_walker else (x - REAR_AXLE_SHARE * length, 0.0, 0.0)
-    return Poses(np.array([origin]), _NO_TURN)
+    return Poses(np.array([origin]), np.array([[1.0, 0, 0, 0]]))

@@ -34,13 +34,16 @@ class Ground:
             np.minimum.at(lowest, tuple(cells.T), points[:, 2])
             nearby = cv2.erode(lowest, np.ones((3, 3), np.uint8))
             self._floor = np.where(nearby < 1e30, nearby, points[:, 2].min()) - HIDDEN_DEPTH_M
+            self._highest = self._floor.max()
 
-    def hides(self, positions: Floats, ego_z: float) -> NDArray[np.bool_]:
-        """[N] for positions [N, 3]."""
+    def hidden(self, positions: Floats, ego_z: float) -> list[int]:
+        """Which rows of positions [N, 3] are."""
         if self._floor is None:
-            return positions[:, 2] < ego_z - _DEPTH_WITHOUT_ROADS_M
+            return np.flatnonzero(positions[:, 2] < ego_z - _DEPTH_WITHOUT_ROADS_M).tolist()
+        if positions[:, 2].min() >= self._highest:
+            return []
         rows, columns = np.minimum(np.maximum(self._cells(positions), 0), np.subtract(self._floor.shape, 1)).T
-        return positions[:, 2] < self._floor[rows, columns]
+        return np.flatnonzero(positions[:, 2] < self._floor[rows, columns]).tolist()
 
     def _cells(self, positions: Floats) -> NDArray[np.intp]:
         return ((positions[:, :2] - self._corner) / self._cell_m).astype(np.intp)

@@ -11,7 +11,7 @@ import numpy as np
 from bridge.scene import Rig, Weather, load_rig
 from bridge.scene.frames import Frame
 from bridge.sources.carla.actors import VEHICLE_TAGS, CarlaBox, Description, find_ego
-from bridge.sources.carla.axes import pose_of
+from bridge.sources.carla.axes import pose_of, poses_of
 from bridge.sources.carla.cameras import RGB_CAMERA, AttachedCameras
 from bridge.sources.carla.cast import UNKNOWN_LIGHT, Cast
 from bridge.sources.carla.connection import SimulatorError, SimulatorLostError, import_carla, simulator_calls
@@ -49,7 +49,6 @@ class Observer:
         self.cast, self.cameras = Cast(self.network, self.repairs, self.notes), AttachedCameras(self.notes)
         self._ego_name, self._rig, self._default_rig = ego, rig, load_rig()
         self._known: set[int] = set()
-        self._ids: list[int] = []
         self._lights: dict[int, Any] = {}
         self._new_cameras: dict[int, tuple[Any, int]] = {}
         self._weather, self._weather_due_s = Weather(), -np.inf
@@ -83,10 +82,7 @@ class Observer:
         self.ego = self.ego or find_ego((body.description for body in cast.bodies.values()), self._ego_name, self.notes)
         if self.ego is None or self.ego.id not in cast.bodies:
             return None
-        values: list[float] = []
-        for state in map(snapshot.find, cast.bodies):
-            values += pose_of(state.get_transform())
-        labels = cast.label(np.array(values).reshape(-1, 6), self.ego.id)
+        labels = cast.label(poses_of(map(snapshot.find, cast.bodies)), self.ego.id)
         if labels is None:
             return None
         while self._rig is None and self._new_cameras:
@@ -100,12 +96,11 @@ class Observer:
 
     def _meet(self, snapshot: Any) -> bool:
         """Brings the cast in line with a snapshot, which alone tells who is alive. Returns whether it changed."""
-        ids = [state.id for state in snapshot]
-        if ids == self._ids:
+        if len(snapshot) == len(self._known) and all(map(snapshot.has_actor, self._known)):
             return False
-        present = set(ids)
+        present = {state.id for state in snapshot}
         gone, new = self._known - present, present - self._known
-        self._ids, self._known = ids, present
+        self._known = present
         self._lights = {actor_id: light for actor_id, light in self._lights.items() if actor_id not in gone}
         for actor_id in gone:
             self.cast.remove(actor_id)

@@ -79,8 +79,8 @@ def test_a_valley_hides_nothing_but_a_hill_does(tmp_path):
     (tmp_path / "slope.xodr").write_text(STRAIGHT_ROAD.replace('s="0" a="0" b="0"', 's="0" a="-100" b="0.2"'))
     ground = Ground(read_road_network(tmp_path / "slope.xodr"))
     places = np.array([(-190, 0, -98), (700, 0, 80), (700, 0, 30), (700, 9e4, 30), (-9e4, 0, -500)], float)
-    assert ground.hides(places, ego_z=80).tolist() == [False, False, True, False, True]
-    assert Ground(RoadNetwork()).hides(places, ego_z=0).tolist() == [True, False, False, False, True]
+    assert ground.hidden(places, ego_z=80) == [2, 4]
+    assert Ground(RoadNetwork()).hidden(places, ego_z=0) == [0, 4]
 
 
 @pytest.mark.parametrize(

@@ -50,13 +50,13 @@ def drive(times, real="f", actors=None, boxes=True):
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "last_s", "hero_id", "added_at", "half_cm"),
+    ("name", "count", "last_s", "hero_id", "added_at", "box_cm"),
     [
-        (BETWEEN, 847, 24.7237, 174, (107, 133, 0), (245.1, 106.4, 75.5)),
-        (CENTRE, 461, 15.8809, 259, (392.5, 195, 90), (245.2, 103.0, 73.9)),
+        (BETWEEN, 847, 24.7237, 174, (107, 133, 0), (0.4, 245.1, 106.4, 75.5)),
+        (CENTRE, 461, 15.8809, 259, (392.5, 195, 90), (6.1, 245.2, 103.0, 73.9)),
     ],
 )
-def test_real_logs_have_their_known_values(real, name, count, last_s, hero_id, added_at, half_cm):
+def test_real_logs_have_their_known_values(real, name, count, last_s, hero_id, added_at, box_cm):
     path, scene = real[name]
     log = LogFile(path.read_bytes(), path)
     frames = list(log.frames())
@@ -67,8 +67,10 @@ def test_real_logs_have_their_known_values(real, name, count, last_s, hero_id, a
     own = scene.boxes[scene.boxes.is_ego]
     assert (len(own), set(own.track)) == (scene.frames, {str(hero_id)})
     assert scene.time_s[-1] == pytest.approx(last_s, abs=0.13)
-    np.testing.assert_allclose(own.size[0], np.array(half_cm) / 50, atol=1e-3)
-    np.testing.assert_allclose(own.pose.position[0, :2], [added_at[0], -added_at[1]], atol=0.01)
+    np.testing.assert_allclose(own.size[0], np.array(box_cm[1:]) / 50, atol=1e-3)
+    x, y, yaw = *added_at[:2], np.radians(added_at[2])
+    centre = x + box_cm[0] / 100 * np.cos(yaw), -y - box_cm[0] / 100 * np.sin(yaw)
+    np.testing.assert_allclose(own.pose.position[0, :2], centre, atol=1e-3)
     lights = scene.lights.at(scene.frames - 1)
     assert (len(lights), len(set(lights.signal) - {""}), set(scene.lights.state)) == (
         36,

@@ -43,11 +43,13 @@ def scenario(folder, town, seconds=2, road=STRAIGHT_ROAD):
 {entity("Named", "Vehicle", "car", (4.9, 1.8, 1.5), 1.4, "vehicle.audi.a2")}
 {entity("Walker", "Pedestrian", "pedestrian", (0.5, 0.5, 1.8), 0)}</Entities>
 <Storyboard><Init><Actions>{placed("Ego", 0, -1.75, 0, 10)}{placed("Lorry", 60, 1.75, 3.14159265, 5)}
-{placed("Named", 20, -1.75, 0, 8)}{placed("Walker", 0, -3, 1.3, 1)}</Actions></Init>
+{placed("Named", 20, -1.75, 0, 8)}
+{placed("Walker", 0, -3, 1.3, 1)}</Actions></Init>
 <Story name="s"><Act name="a"><ManeuverGroup name="g" maximumExecutionCount="1">
 <Actors selectTriggeringEntities="false"/>
 <Maneuver name="m"><Event name="e" priority="overwrite"><Action name="x"><GlobalAction><EntityAction entityRef="Lorry">
-<DeleteEntityAction/></EntityAction></GlobalAction></Action>{after("StartTrigger", 1)}</Event></Maneuver></ManeuverGroup>
+<DeleteEntityAction/></EntityAction></GlobalAction></Action>{after("StartTrigger", 1)}
+</Event></Maneuver></ManeuverGroup>
 {after("StartTrigger", 0)}</Act></Story>{after("StopTrigger", seconds)}</Storyboard></OpenSCENARIO>""")
     return folder / "drive.xosc"
 
