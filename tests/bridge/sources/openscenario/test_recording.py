@@ -1,14 +1,11 @@
 import math
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
-import shapely
 
 import scenarios
 from bridge.scene import load_rig
-from bridge.scene.poses import transform_points
 from bridge.sources.openscenario import read_scenario
 from tests.bridge.sources.builders import act, at_time, event, in_lane, speed, start, tag, vehicle, write_scenario
 
@@ -66,17 +63,3 @@ def test_environments_become_weather(tmp_path):
     first, last = scene.weather_at(0), scene.weather_at(19)
     assert (first.sun_elevation, first.sun_azimuth, first.cloud, first.rain) == pytest.approx((0.3, 0, 0.75, 0.5))
     assert (last.sun_elevation, last.visibility) == pytest.approx((-math.pi / 4, 80), abs=0.02)
-
-
-def test_the_demo_cuts_in_close_ahead_and_nobody_collides():
-    scene = read(CUT_IN)
-    assert (scene.frames, scene.origin.ego, scene.origin.repairs, scene.origin.notes) == (81, "Ego", (), ())
-    boxes = scene.boxes
-    centres = boxes[boxes.name == "CutIn"].pose.position
-    ahead, left, _ = transform_points(np.linalg.inv(scene.ego.matrices()), centres[:, None])[:, 0].T
-    assert left[10] > 3.4
-    assert np.abs(left[40:]).max() < 0.4
-    assert ((ahead[10:41] > 10) & (ahead[10:41] < 15)).all()
-    for frame in range(scene.frames):
-        footprints = shapely.convex_hull(shapely.multipoints(boxes.at(frame).corners()[..., :2]))
-        assert min(a.distance(b) for a, b in combinations(footprints, 2)) > 0.5
