@@ -14,6 +14,7 @@ from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
 from bridge.scene import Rig, load_rig
 from bridge.scene.frames import check_size
 from bridge.scene.timing import DEFAULT_FPS, check_timing, frame_count
+from bridge.sources.carla.autopilot import Autopilot, ManagerSettings
 from bridge.sources.carla.connection import (
     HOST,
     MANAGER_PORT,
@@ -112,11 +113,14 @@ def record(
         if save_images:
             _check_rendering(client)
         owner = cleanup.enter_context(Owner(client, step_for(fps))) if tick else None
-        if owner and traffic:
-            output.record["seed"] = seed
-            if (fitted := spawn_traffic(owner, traffic, seed, tm_port, ego)) < traffic:
-                output.warn(f"the town had free spawn points for only {fitted} of the {traffic} vehicles")
         advance = owner.tick if owner else None
+        if owner and traffic:
+            vehicles, left_over = spawn_traffic(owner, traffic, seed, ego)
+            if left_over:
+                output.warn(f"the town had no free spawn point for {left_over} of the vehicles")
+            autopilot = Autopilot(ManagerSettings(host, port, timeout, tm_port, seed), vehicles)
+            owner.at_exit("stop the traffic manager", autopilot.stop)
+            advance, output.record["seed"] = autopilot.tick, seed
         hook = Hook(
             client, ego=ego, rig=chosen_rig, map_file=_path(map), timeout_s=timeout, advance=advance, stopped=stopped
         )

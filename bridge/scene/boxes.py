@@ -1,12 +1,13 @@
 """3D boxes of road users and obstacles, as one table over all frames."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bridge.scene.poses import Floats, Poses, transform_points
+from bridge.scene.rows import Rows
 
 Category = Literal[
     "car", "truck", "bus", "trailer", "construction", "emergency", "bicycle", "motorcycle", "pedestrian", "other"
@@ -18,12 +19,9 @@ _UNIT_CORNERS = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) fo
 
 
 @dataclass(frozen=True, eq=False)
-class Boxes:
+class Boxes(Rows):
     """N rows, one per object and frame, in order of frame."""
 
-    frame: NDArray[np.int64]
-    track: NDArray[np.object_]
-    """Text that stays the same for one object."""
     name: NDArray[np.object_]
     """Entity or role name."""
     category: NDArray[np.object_]
@@ -39,16 +37,6 @@ class Boxes:
     def empty(cls) -> "Boxes":
         text, pose = np.empty(0, object), Poses(np.empty((0, 3)), np.empty((0, 4)))
         return cls(np.empty(0, np.int64), text, text, text, pose, np.empty((0, 3)), np.empty(0, bool))
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Boxes":
-        return Boxes(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def at(self, frame: int) -> "Boxes":
-        """The rows of one frame."""
-        return self[slice(*np.searchsorted(self.frame, [frame, frame + 1]))]
 
     def corners(self) -> Floats:
         """[N, 8, 3] in the world; corner i is 4 * front + 2 * left + top."""

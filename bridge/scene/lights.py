@@ -1,24 +1,22 @@
 """States of traffic lights, as one table over all frames."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bridge.scene.poses import Floats
+from bridge.scene.rows import Rows
 
 LightState = Literal["red", "yellow", "green", "off", "unknown"]
 LIGHT_STATES: tuple[LightState, ...] = get_args(LightState)
 
 
 @dataclass(frozen=True, eq=False)
-class Lights:
+class Lights(Rows):
     """N rows, one per light and frame, in order of frame."""
 
-    frame: NDArray[np.int64]
-    track: NDArray[np.object_]
-    """Text that stays the same for one light."""
     signal: NDArray[np.object_]
     """The id of its OpenDRIVE signal, or empty."""
     state: NDArray[np.object_]
@@ -30,16 +28,6 @@ class Lights:
     def empty(cls) -> "Lights":
         text = np.empty(0, object)
         return cls(np.empty(0, np.int64), text, text, text, np.empty((0, 3)))
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Lights":
-        return Lights(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def at(self, frame: int) -> "Lights":
-        """The rows of one frame."""
-        return self[slice(*np.searchsorted(self.frame, [frame, frame + 1]))]
 
     def of_frames(self, frames: NDArray[np.intp]) -> "Lights":
         """A table whose frame i has the states of this one's `frames[i]`."""

@@ -108,7 +108,7 @@ class Hook:
                 if (awaited := self._advance()) is None:
                     self.ending = "the scenario ended"
                     break
-                self._awaited = awaited
+                self._awaited, heard = awaited, time.monotonic()
             if arrival := observer.feed.take(0 if stopping or observer.lost else _POLL_S):
                 if tick := self._deliver(observer.observe(arrival)):
                     return tick
@@ -122,14 +122,18 @@ class Hook:
             elif observer.feed.world_was_replaced:
                 self._follow_new_world()
                 began = heard = time.monotonic()
-            elif (now := time.monotonic()) - began > self._timeout_s and heard > began:
+            elif time.monotonic() - began > self._timeout_s and observer.ego is None and self._is_current():
                 self._refuse_without_ego()
-            elif now - heard > self._timeout_s:
+            elif time.monotonic() - heard > self._timeout_s:
                 raise SimulatorLostError(
                     f"CARLA sent no tick for {self._timeout_s:g} s: it has died or hung, or it is in synchronous mode "
                     "and no client ticks it"
                 )
         return None
+
+    def _is_current(self) -> bool:
+        """Whether a tick has been seen, and none that we asked for is still to come."""
+        return self.observer.frame >= max(self._awaited, 0)
 
     def _deliver(self, tick: Tick | None) -> Tick | None:
         observer = self.observer

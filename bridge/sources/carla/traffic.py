@@ -15,21 +15,17 @@ from bridge.sources.carla.remarks import Remarks
 MAX_TRAFFIC = 10_000
 
 
-def spawn_traffic(owner: Owner, count: int, seed: int, manager_port: int, ego: str | None) -> int:
-    """Spawns vehicles on autopilot, and one more as the ego if there is none. Returns how many of `count` fitted."""
+def spawn_traffic(owner: Owner, count: int, seed: int, ego: str | None) -> tuple[list[int], int]:
+    """Spawns vehicles, and one more as the ego if there is none. Returns their ids, and how many found no room."""
     world, chance = owner.world, random.Random(seed)
-    with simulator_calls("starting its traffic manager"):
-        manager = owner.client.get_trafficmanager(manager_port)
-        owner.at_exit("stop the traffic manager", lambda: _stop(manager))
-        manager.set_synchronous_mode(True)
-        manager.set_random_device_seed(seed)
+    with simulator_calls("listing its spawn points"):
         places = list(world.get_map().get_spawn_points())
         there = [Description(actor.id, actor.type_id, actor.attributes) for actor in world.get_actors()]
     chance.shuffle(places)
     models = sorted(blueprint.id for blueprint in owner.library.filter("vehicle.*"))
     if not models:
         raise SimulatorError("CARLA has no vehicle blueprints to make traffic from")
-    roles = ["autopilot"] * count
+    roles, ids = ["autopilot"] * count, []
     if find_ego(there, ego, Remarks()) is None:
         roles.append(ego or "hero")
     # The shipped rigs fit a saloon car.
@@ -38,14 +34,8 @@ def spawn_traffic(owner: Owner, count: int, seed: int, manager_port: int, ego: s
         model = chance.choice(models) if roles[-1] == "autopilot" else saloon
         if vehicle := owner.spawn(model, {"role_name": roles[-1]}, places.pop()):
             roles.pop()
-            with simulator_calls("turning on an autopilot"):
-                vehicle.set_autopilot(True, manager_port)
-    return max(count - len(roles), 0)
-
-
-def _stop(manager: Any) -> None:
-    manager.set_synchronous_mode(False)
-    manager.shut_down()
+            ids.append(vehicle.id)
+    return ids, len(roles)
 
 
 def as_carla_makes_it(rig: Rig) -> Rig:

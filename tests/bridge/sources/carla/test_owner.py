@@ -81,13 +81,26 @@ def test_a_server_lost_in_mid_tick_loses_no_frame(tmp_path, fault):
     assert result(tmp_path)[0].source_frame[-1] == 5000 + 24
 
 
-def drive_in_traffic(out, seed):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        manager_port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def test_a_traffic_manager_that_aborts_with_its_server_loses_no_frame(tmp_path):
+    with Server(Script([], dies_at=25)) as server:
+        options = ("--tick", "--traffic", 20, "--tm-port", free_port(), "--timeout", 2, "--fps", 20)
+        status, output = record(server.port, tmp_path, *options)
+    assert status == 1
+    assert "no free spawn point for 13" in output
+    assert "died or hung" in output.splitlines()[-1]
+    assert result(tmp_path)[0].source_frame[-1] >= 5000 + 23
+
+
+def drive_in_traffic(out, seed):
     with Server(free_running(car(2, 40, 1.75))) as server:
         before = standing(server)
-        options = ("--tick", "--traffic", 4, "--seed", seed, "--tm-port", manager_port, "--seconds", 2)
+        options = ("--tick", "--traffic", 4, "--seed", seed, "--tm-port", free_port(), "--seconds", 2)
         status, output = record(server.port, out, *options)
         assert status == 0, output
         assert standing(server) == before
