@@ -116,6 +116,11 @@ def choose_model(name_or_path: str | Path, device_type: str | None = None) -> Ch
     return Choice("draft", "no CUDA GPU is in use")
 
 
+def introduction(config: ModelConfig, reason: str | None) -> str:
+    """The line that tells the user which model runs, why, and what to know about it."""
+    return ": ".join(filter(None, [f"Model {config.name}" + (f" ({reason})" if reason else ""), config.note]))
+
+
 def default_device() -> str:
     import torch
 

@@ -1,10 +1,10 @@
 """`batch.json`: every job with its result."""
 
 import json
-import time
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from generator.errors import InputError
@@ -24,18 +24,18 @@ class Report:
 
     def refresh(self) -> None:
         """A longer file is written less often, so that writing takes a fixed share of the time at any size."""
-        if time.monotonic() >= self._due:
+        if monotonic() >= self._due:
             self.write()
 
     def write(self) -> dict[str, Any]:
-        start, counts = time.monotonic(), Counter(job["status"] for job in self._jobs)
+        start, counts = monotonic(), Counter(job["status"] for job in self._jobs)
         head = self._head | {"counts": {status: counts[status] for status in (DONE, FAILED, PENDING)}}
         with atomic_file(self._file) as staged, staged.open("w", encoding="utf-8") as file:
             # A job to a line, which grep can use and which needs no second copy in memory.
             file.write(json.dumps(head, indent=1).removesuffix("\n}") + ',\n "jobs": [')
             file.writelines(f"{',' if index else ''}\n  {json.dumps(job)}" for index, job in enumerate(self._jobs))
             file.write("\n ]\n}\n")
-        end = time.monotonic()
+        end = monotonic()
         self._due = end + max(_LEAST_PAUSE_S, _PAUSE_PER_WRITING_TIME * (end - start))
         return head | {"jobs": self._jobs}
 

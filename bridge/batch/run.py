@@ -4,39 +4,25 @@ import math
 import shutil
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from bridge.batch.cluster import connected
+from bridge.batch.crew import MAX_WORKERS, choose_crew
 from bridge.batch.folder import BatchFolder, Run, opened
 from bridge.batch.job import Job
 from bridge.batch.local import LocalPool
 from bridge.batch.report import DONE, FAILED, PENDING, Report
 from bridge.batch.runner import Reply, reply_to
-from bridge.batch.schedule import Pool, Schedule
+from bridge.batch.schedule import Schedule
 from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
 from bridge.batch.sources import Search, absolute
-from bridge.jobs.output import log
 from bridge.sources.openscenario.variations import Parameters, as_case
-from generator.config import shipped_names
 from generator.errors import InputError
-from generator.settings import ModelConfig, choose_model, find_model
 
-MAX_WORKERS = 1024
 SCENE_TIMEOUT_S, PICTURES_TIMEOUT_S = 900.0, 43_200.0
-
-
-@dataclass(frozen=True)
-class _Crew:
-    """The workers of a batch."""
-
-    size: int
-    gpu: bool = False
-    model: str | None = None
-    config: ModelConfig | None = None
 
 
 def run_batch(
@@ -74,10 +60,10 @@ def run_batch(
     planned = _plan(search, sources, cross(weathers, list(seeds) or [0] * renders, rigs), progress)
 
     with nullcontext(LocalPool()) if ray is None else connected(ray) as pool:
-        crew = _crew(pool, str(model) if renders else None, jobs, options.get("sim") == "carla")
+        crew = choose_crew(pool, str(model) if renders else None, jobs, options.get("sim") == "carla")
         with opened(search.out, shared_settings(options, crew.config)) as folder:
             entries = [_first_entry(job, folder, overwrite) for job in _shown(planned, "comparing", progress)]
-            head = {"command": command, "model": crew.config and crew.config.name, "settings": options}
+            head: dict[str, Any] = {"command": command, "model": crew.config and crew.config.name, "settings": options}
             head |= {"skipped": search.skipped, "other_results": folder.unclaimed()}
             report = Report(folder.path, head, entries)
             setup = {"options": options, "model": crew.model}
@@ -121,29 +107,6 @@ def _plan(search: Search, sources: Sequence[str | Path], variants: list[Variant]
     if not any(job.source.fault is None or job.source.path.is_file() for job in jobs):
         raise InputError(jobs[0].source.fault or "" if jobs else "no sources were given")
     return jobs
-
-
-def _crew(pool: Pool, model: str | None, jobs: int | None, one_simulator: bool) -> _Crew:
-    size, most, why = max(pool.cpus(), 1), MAX_WORKERS, ""
-    config, gpus = None, 0
-    if model is not None:
-        gpus = pool.gpus()
-        choice = choose_model(model, "cuda" if gpus else "cpu")
-        config, model = find_model(choice.model), str(choice.model)
-        if model.lower() not in ("draft", *shipped_names("models")):
-            model = str(absolute(model))
-        reason = f" ({choice.reason})" if choice.reason else ""
-        log.info(": ".join(filter(None, [f"Model {config.name}{reason}", config.note])))
-        if gpus:
-            size, most, why = gpus, gpus, "each GPU holds the model once"
-        elif config.base is not None:
-            # A copy of a full-size model for each core would not fit in memory.
-            size = 1
-    if one_simulator:
-        size, most, why = 1, 1, "CARLA plays one scenario at a time"
-    if jobs is not None and jobs > most:
-        log.warning(f"--jobs {jobs} is cut to {most}: {why}")
-    return _Crew(min(jobs or size, most), gpus > 0, model, config)
 
 
 def _first_entry(job: Job, folder: BatchFolder, overwrite: bool) -> dict[str, Any]:

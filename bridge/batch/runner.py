@@ -45,8 +45,7 @@ def reply_to(error: Exception) -> Reply:
 
 def _prepared(options: dict[str, Any], model: str | None, device: str) -> Callable[..., object]:
     # Each job's run.json has its messages; those of several workers at once would be unreadable.
-    log = logging.getLogger("simreal")
-    log.propagate, log.handlers = False, [logging.NullHandler()]
+    logging.getLogger("simreal").addHandler(logging.NullHandler())
     if model is None:
         return partial(bridge.convert, **options)
 

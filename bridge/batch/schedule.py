@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
@@ -63,7 +63,7 @@ class Schedule:
         self._retried: set[int] = set()
         self._failed_starts = [0] * slots
 
-    def run(self, jobs: Iterable[int]) -> Iterator[tuple[int, Reply]]:
+    def run(self, jobs: Iterable[int]) -> Generator[tuple[int, Reply], None, None]:
         """Each job once, with its outcome. Closing the iterator stops the workers."""
         self._waiting.extend(jobs)
         try:

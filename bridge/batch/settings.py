@@ -98,7 +98,11 @@ def cross(weathers: Sequence[str | Path], seeds: Sequence[int], rigs: Sequence[s
     for rig in rigs:
         load_rig(rig)
     skies = [[sky] if Path(sky).is_file() else [name.strip() for name in str(sky).split(",")] for sky in weathers]
-    lists = _choices("weather", skies), dict.fromkeys(seeds or [None]), _choices("rigs", ([rig] for rig in rigs))
+    lists = (
+        _choices("weather", skies),
+        list[int | None](dict.fromkeys(seeds)) or [None],
+        _choices("rigs", ([rig] for rig in rigs)),
+    )
     return [
         Variant(sky[0], seed, rig[0], sky[1] + rig[1] + ("" if seed is None else f"_seed-{seed}"), sky[2] + rig[2])
         for sky, seed, rig in product(*lists)

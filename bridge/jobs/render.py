@@ -17,7 +17,7 @@ from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
 from bridge.sources.footage import RigFootage, read_reference_frames
 from generator.draft.config import read_parts_config
-from generator.settings import ModelConfig, choose_model, find_model
+from generator.settings import ModelConfig, choose_model, find_model, introduction
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -61,8 +61,7 @@ def render(
             footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
             output.add_inputs(footage.files)
 
-        caption = ": ".join(filter(None, [f"Model {config.name}" + (f" ({reason})" if reason else ""), config.note]))
-        log.info(caption)
+        log.info(introduction(config, reason))
         with output.timed("model"):
             loaded = generator.load(choice.model) if isinstance(model, str | Path) else model
         projector = Projector(scene, loaded.size, prompt)
