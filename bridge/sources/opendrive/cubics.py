@@ -34,6 +34,9 @@ class Cubics:
         ds = s - self.starts[index]
         return a + ds * (b + ds * (c + ds * d))
 
+    def is_constant_from(self, s: float) -> bool:
+        return {(self(s), 0.0, 0.0, 0.0)} >= set(self.coefficients[max(bisect_right(self.starts, s) - 1, 0) :])
+
     def slope(self, s: float) -> float:
         index = bisect_right(self.starts, s + _SAME_PLACE_M) - 1
         if index < 0:

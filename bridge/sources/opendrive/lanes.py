@@ -1,6 +1,7 @@
 """Lanes and lane sections: a road's cross-section."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from bridge.sources.opendrive.cubics import Cubics
@@ -50,7 +51,18 @@ class LaneSection:
     any_level: bool
 
     def borders(self, s: float) -> dict[int, float]:
-        """The t of each lane's outer border, from right to left."""
+        """The t of each lane's outer border, from right to left. Not to be modified."""
+        if self._fixed_borders is not None:
+            return self._fixed_borders
+        return self._borders_at(s)
+
+    @cached_property
+    def _fixed_borders(self) -> dict[int, float] | None:
+        """Most sections keep one cross-section throughout, and a traveller asks for it several times a step."""
+        curves = (self.lane_offset, *(lane.extent for lane in self.lanes.values()))
+        return self._borders_at(self.start) if all(curve.is_constant_from(self.start) for curve in curves) else None
+
+    def _borders_at(self, s: float) -> dict[int, float]:
         # At the very end, the lane offset is already that of the next section.
         s = max(min(s, self.end - 1e-6), self.start)
         centre = self.lane_offset(s)
@@ -66,6 +78,10 @@ class LaneSection:
         """The t of the middle of a lane."""
         borders = self.borders(s)
         return (borders[lane_id] + borders[inner_neighbour(lane_id)]) / 2
+
+    def width(self, lane_id: int, s: float) -> float:
+        borders = self.borders(s)
+        return abs(borders[lane_id] - borders[inner_neighbour(lane_id)])
 
     def lane_at(self, s: float, t: float) -> tuple[int, float]:
         """The lane nearest to a point, and how far outside it the point is (0 or less inside)."""

@@ -27,6 +27,8 @@ class RoadNetwork:
     crosswalks: tuple[Floats, ...] = ()
     """Closed outlines [N, 3]."""
     repairs: tuple[str, ...] = ()
+    signal_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The ids of each <controller>'s signals, by its id."""
 
     def stretches_near(self, place: shapely.Geometry, range_m: float) -> list[tuple[Road, float, float]]:
         """Short stretches (road, first s, last s) that together hold all the road within `range_m` of `place`."""

@@ -115,13 +115,17 @@ def _curvature(shape: Node, name: str) -> float:
 
 def _spiral(shape: Node, s: Floats) -> tuple[Floats, Floats, float]:
     """Points [N, 2] and headings [N] at `s`, and the stretch."""
-    start, end = _curvature(shape, "curvStart"), _curvature(shape, "curvEnd")
+    return *spiral(_curvature(shape, "curvStart"), _curvature(shape, "curvEnd"), s), 1.0
+
+
+def spiral(start: float, end: float, s: Floats) -> tuple[Floats, Floats]:
+    """Points [N, 2] and headings [N] of a clothoid between two curvatures, at even steps `s` from the origin."""
     heading_of = [0.0, start, (end - start) / s[-1] / 2]
     fine = np.linspace(0, s[-1], 2 * len(s) - 1)
     heading = polynomial.polyval(fine, heading_of)
     tangent = np.column_stack([np.cos(heading), np.sin(heading)])
     simpson_steps = (tangent[:-2:2] + 4 * tangent[1::2] + tangent[2::2]) * s[1] / 6
-    return np.vstack([[0, 0], np.cumsum(simpson_steps, axis=0)]), heading[::2], 1.0
+    return np.vstack([[0, 0], np.cumsum(simpson_steps, axis=0)]), heading[::2]
 
 
 def _cubic_curve(shape: Node, s: Floats) -> tuple[Floats, Floats, float]:

@@ -43,7 +43,11 @@ def _read(path: Path) -> RoadNetwork:
                 if not outlines:
                     repairs.append(f"{root.file.name}, line {item.line}: a crosswalk with no extent is left out.")
     links = read_links(root, roads, repairs)
-    return RoadNetwork(root.file, roads, links, tuple(signals), tuple(crosswalks), tuple(repairs))
+    groups = {
+        node.text("id", ""): tuple(control.text("signalId", "") for control in node.children("control"))
+        for node in root.children("controller")
+    }
+    return RoadNetwork(root.file, roads, links, tuple(signals), tuple(crosswalks), tuple(repairs), groups)
 
 
 def _read_offset(root: Node) -> Offset:

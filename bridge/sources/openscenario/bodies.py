@@ -1,9 +1,10 @@
 """What a scenario's entities are: their class, box and performance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bridge.scene.boxes import Category
+from bridge.sources.carla.blueprints import find_blueprint
 from bridge.sources.opendrive.road import Point
 from bridge.sources.openscenario.document import ScenarioNode
 
@@ -23,6 +24,8 @@ _VEHICLES: dict[str, Category] = {
     "tram": "other",
 }
 _PEDESTRIANS: dict[str, Category] = {"pedestrian": "pedestrian", "wheelchair": "pedestrian", "animal": "other"}
+_OBJECT_TYPES = {"Vehicle": "vehicle", "Pedestrian": "pedestrian", "MiscObject": "miscellaneous"}
+_BLUEPRINT_MISFIT = 1.5
 _EMERGENCY_ROLES = ("police", "ambulance", "fire")
 
 
@@ -39,17 +42,24 @@ class Body:
     max_speed: float = math.inf
     max_acceleration: float = math.inf
     max_deceleration: float = math.inf
+    hitch_x: float | None = None
+    coupler_x: float | None = None
+    object_type: str = "miscellaneous"
+    ignores_heading: bool = False
+    """Driving forward leads on along a trajectory, whichever way the vertices turn it."""
 
 
-def read_body(scenario_object: ScenarioNode) -> Body:
+def body_node(scenario_object: ScenarioNode) -> ScenarioNode:
     nodes = [node for node in scenario_object.children() if node.tag != "ObjectController"]
     if len(nodes) != 1:
         raise scenario_object.error("<ScenarioObject> needs exactly one vehicle, pedestrian or object")
-    node = nodes[0].resolved("Vehicle", "Pedestrian", "MiscObject")
+    node = nodes[0].resolved(*_OBJECT_TYPES)
     node.ignore()
-    for trailer in node.children("Trailer/*"):
-        if trailer.tag != "TrailerRef" or trailer.text("entityRef"):
-            raise trailer.error("<Trailer> is not supported")
+    return node
+
+
+def read_body(node: ScenarioNode) -> Body:
+    """From a <Vehicle>, <Pedestrian> or <MiscObject>."""
     category: Category = "other"
     if node.tag == "Vehicle":
         category = _VEHICLES[node.choice("vehicleCategory", _VEHICLES)]
@@ -61,12 +71,45 @@ def read_body(scenario_object: ScenarioNode) -> Body:
     length, width, height = (dimensions.number(key, least=0, most=MAX_SIZE_M) for key in ("length", "width", "height"))
     axle, performance = node.find("Axles/RearAxle"), node.find("Performance")
     limits = ("maxSpeed", "maxAcceleration", "maxDeceleration")
-    return Body(
+    properties = {
+        item.text("name"): item.text("value")
+        for item in node.children("Properties/Property")
+        if item.text("name", "") in ("type", "ignoreHeadingForTrajMotion", "refpoint_x_offset")
+    }
+    if properties.get("refpoint_x_offset", "").strip("0."):
+        node.repair("esmini's property refpoint_x_offset is not applied; state the box and the axles from that point")
+    hitch, coupler = node.find("TrailerHitch"), node.find("TrailerCoupler")
+    body = Body(
         category,
         (x, y, z),
         (length, width, height),
         node.tag == "Vehicle",
-        any((p.text("name"), p.text("value")) == ("type", "ego_vehicle") for p in node.children("Properties/Property")),
+        properties.get("type") == "ego_vehicle",
         axle.number("positionX", least=-MAX_SIZE_M, most=MAX_SIZE_M) if axle else 0.0,
-        *(performance.number(name, least=0, most=math.inf) for name in limits) if performance else (),
+        *(performance.number(name, least=0, most=math.inf) if performance else math.inf for name in limits),
     )
+    hitch_x, coupler_x = (part and part.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) for part in (hitch, coupler))
+    body = replace(body, hitch_x=hitch_x, coupler_x=coupler_x, object_type=_OBJECT_TYPES[node.tag])
+    body = replace(body, ignores_heading=properties.get("ignoreHeadingForTrajMotion") == "true")
+    return _as_in_carla(body, node) if node.document.is_carla else body
+
+
+def _as_in_carla(body: Body, node: ScenarioNode) -> Body:
+    """scenario_runner spawns the blueprint and never reads the box, so its files give even a bicycle a car's."""
+    name = node.text("model", node.text("name", ""))
+    blueprint = find_blueprint(name)
+    if blueprint is None:
+        return body
+    body = replace(body, category=blueprint.category)
+    if all(
+        true / _BLUEPRINT_MISFIT < side < true * _BLUEPRINT_MISFIT
+        for side, true in zip(body.size, blueprint.size, strict=True)
+    ):
+        return body
+    node.repair(f"the box does not fit {name}, and was given that blueprint's size")
+    return replace(body, size=blueprint.size, centre=(*body.centre[:2], blueprint.size[2] / 2))
+
+
+def read_object_type(node: ScenarioNode) -> str:
+    """From a <ByType>, whose attribute has one name in a condition and another in a selection."""
+    return node.choice("type" if node.has("type") else "objectType", (*_OBJECT_TYPES.values(), "external"))

@@ -1,4 +1,4 @@
-"""Distances between entities and positions, in the entity, road and lane coordinate systems."""
+"""Distances between entities and positions, in each of the standard's coordinate systems."""
 
 import heapq
 import math
@@ -14,8 +14,11 @@ from bridge.sources.opendrive.road import Road
 from bridge.sources.openscenario.bodies import Body
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.lane_travel import Spot
+from bridge.sources.openscenario.path import Path
 from bridge.sources.openscenario.places import Place
+from bridge.sources.openscenario.world import Entity
 
+SYSTEMS = ("entity", "road", "lane", "trajectory", "world")
 _TYPES = ("longitudinal", "lateral", "euclidianDistance", "cartesianDistance")
 _TURN_STEP_M = 10.0
 
@@ -27,6 +30,13 @@ class Target(NamedTuple):
 
     place: Place
     body: Body | None = None
+    path: Path | None = None
+    """The trajectory that it follows."""
+
+    @classmethod
+    def of(cls, entity: Entity) -> "Target":
+        control = entity.on_path
+        return cls(entity.state.place, entity.body, control.path if control else None)
 
     def footprint(self) -> list[tuple[float, float]]:
         """The box's corners in plan, or the one point."""
@@ -78,7 +88,7 @@ class Measure:
             system, default_type = "road", "longitudinal"
         if node.has("routingAlgorithm"):
             node.choice("routingAlgorithm", ("shortest", "undefined"))
-        system = node.choice("coordinateSystem", ("entity", "road", "lane"), system)
+        system = node.choice("coordinateSystem", SYSTEMS, system)
         return cls(links, system, node.choice("relativeDistanceType", _TYPES, default_type), node.flag("freespace"))
 
     def distance(self, a: Target, b: Target) -> float | None:
@@ -94,11 +104,15 @@ class Measure:
 
     def extents(self, a: Target, b: Target) -> tuple[Extent, Extent] | None:
         if not self.freespace:
-            a, b = Target(a.place), Target(b.place)
+            a, b = Target(a.place, None, a.path), Target(b.place)
         here, there = a.place.spot, b.place.spot
         if self.system == "entity":
             x, y, _, heading = a.place[:4]
             own, other = ([rotated(px - x, py - y, -heading) for px, py in t.footprint()] for t in (a, b))
+        elif self.system == "world":
+            own, other = a.footprint(), b.footprint()
+        elif self.system == "trajectory" and a.path is not None:
+            own, other = ([a.path.locate(*corner) for corner in target.footprint()] for target in (a, b))
         elif here and there and (way := self._along_roads(here, there)):
             ahead, facing = way
             own, other = _in_road(a, here, 0.0, here.facing), _in_road(b, there, ahead, facing)

@@ -6,15 +6,17 @@ Nodes remember what was read from them. Whatever is left unread in a storyboard 
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
 from bridge.sources.openscenario.expressions import evaluate
-from bridge.sources.openscenario.values import VALUE_TYPES, Value, read_comparison, read_value
+from bridge.sources.openscenario.values import VALUE_TYPES, Variable, read_comparison, read_value
 from bridge.sources.xml import Element, Node, cached_by_content, read_xml
 from generator.errors import InputError
 
 MAX_PARAMETER_CHAIN = 50
+MAX_CATALOG_DEPTH = 20
 MAX_CATALOG_ELEMENTS = 2_000_000
 """Summed over every use of a catalog entry."""
 
@@ -28,6 +30,9 @@ class Document:
 
     files: list[Path]
     minor_version: int
+    is_carla: bool = False
+    """Written in scenario_runner's left-handed dialect."""
+    repairs: dict[str, None] = field(default_factory=dict)
     directories: dict[str, list[Path]] = field(default_factory=dict)
     """Of catalogs, by the tag of their entries."""
     catalogs: dict[Path, dict[str, dict[str, Node]]] = field(default_factory=dict)
@@ -53,9 +58,10 @@ class Parameter:
     def type(self) -> str:
         return self.declaration.choice("parameterType", VALUE_TYPES)
 
-    @property
-    def value(self) -> Value:
-        return read_value(self.source, self.type)
+    @cached_property
+    def variable(self) -> Variable:
+        """What conditions test and a ParameterAction changes. `$name` always stands for the declared value."""
+        return Variable(self.type, read_value(self.source, self.type))
 
     def text(self) -> str:
         if self._text is None:
@@ -73,7 +79,7 @@ class Parameter:
     def check(self) -> None:
         self.text()
         try:
-            value = self.value
+            value = self.variable.value
         except InputError as error:
             raise self.source.error(f"parameter {self.name}: {error.cause}") from None
         groups = [group.children("ValueConstraint") for group in self.declaration.children("ConstraintGroup")]
@@ -90,10 +96,11 @@ class ScenarioNode(Node):
         document: Document,
         scopes: tuple[dict[str, Parameter], ...] = (),
         assignments: Mapping[str, "ScenarioNode"] | None = None,
+        catalog_depth: int = 0,
     ) -> None:
         """`scopes` run from the innermost out. `assignments` override the element's own declarations."""
         super().__init__(element, file)
-        self.document, self._scopes = document, scopes
+        self.document, self._scopes, self._catalog_depth = document, scopes, catalog_depth
         document.read.add((element, ""))
         if assignments or next(element.iterchildren("ParameterDeclarations"), None) is not None:
             self._declare(assignments or {})
@@ -108,6 +115,8 @@ class ScenarioNode(Node):
         try:
             value = evaluate(text[2:-1], lambda name: self.parameter(name).text())
         except ValueError as error:
+            if name == "name" or name.endswith("Ref"):
+                return self._joined(text[2:-1])
             raise self.error(f'{name}="{text[:80]}": {error}') from None
         except RecursionError:
             raise self.error("expressions and parameters are nested too deeply") from None
@@ -170,8 +179,16 @@ class ScenarioNode(Node):
             raise self.error(f"<{node.tag}> is not supported here; expected " + " or ".join(f"<{t}>" for t in tags))
         return node
 
+    def repair(self, change: str) -> None:
+        self.document.repairs[f"{self.file.name}, line {self.line}: {change}."] = None
+
+    def _joined(self, expression: str) -> str:
+        """esmini's extension for making up names: `${$who + _brakes}`."""
+        parts = expression.split(" + ")
+        return "".join(self.parameter(part[1:].strip()).text() if part.startswith("$") else part for part in parts)
+
     def _wrap(self, element: Element) -> Self:
-        return type(self)(element, self.file, self.document, self._scopes)
+        return type(self)(element, self.file, self.document, self._scopes, None, self._catalog_depth)
 
     def _declare(self, assignments: Mapping[str, "ScenarioNode"]) -> None:
         scope: dict[str, Parameter] = {}
@@ -181,16 +198,18 @@ class ScenarioNode(Node):
             for node in declarations.children("ParameterDeclaration"):
                 name = Node.text(node, "name").removeprefix("$")
                 if name in scope:
-                    raise node.error(f"parameter {name!r} is already declared on line {scope[name].declaration.line}")
+                    node.repair(f"parameter {name!r} replaces the one declared on line {scope[name].declaration.line}")
                 scope[name] = Parameter(name, node, assignments.get(name, node))
         for name, assignment in assignments.items():
             if name not in scope:
-                raise assignment.error(f"the catalog entry declares no parameter {name!r}")
+                assignment.repair(f"the catalog entry declares no parameter {name!r}, so its value is not used")
         for parameter in scope.values():
             parameter.check()
 
     def _catalog_entry(self, tags: tuple[str, ...]) -> "ScenarioNode":
         document, name = self.document, self.text("catalogName")
+        if self._catalog_depth >= MAX_CATALOG_DEPTH:
+            raise self.error(f"catalog references are circular, or nested over the limit of {MAX_CATALOG_DEPTH} deep")
         directories = [path for tag in tags for path in document.directories.get(tag, ())]
         catalogs = {key: entries for path in directories for key, entries in _catalogs_in(path, document).items()}
         if name not in catalogs:
@@ -204,7 +223,7 @@ class ScenarioNode(Node):
         for assignment in self.children("ParameterAssignments/ParameterAssignment"):
             assignment.ignore()
             assignments[Node.text(assignment, "parameterRef").removeprefix("$")] = assignment
-        node = ScenarioNode(entry.element, entry.file, document, self._scopes, assignments)
+        node = ScenarioNode(entry.element, entry.file, document, self._scopes, assignments, self._catalog_depth + 1)
         document.entries_used.append(node)
         return node
 
@@ -248,13 +267,11 @@ def read_document(path: Path, parameters: Mapping[str, str] | None = None) -> Sc
     header = plain.child("FileHeader")
     if header.integer("revMajor") != 1:
         raise header.error(f"OpenSCENARIO {header.text('revMajor')}.x is not supported, only 1.x")
-    if header.text("description", "").startswith("CARLA:"):
-        raise header.error("CARLA's left-handed dialect (a description that starts with 'CARLA:') is not supported")
     if other := plain.find("Catalog"):
         raise other.error("this is a <Catalog>, not a scenario")
     if other := plain.find("ParameterValueDistribution"):
         raise other.error("<ParameterValueDistribution> is not supported; play the scenario file that it names")
-    document = Document([path], header.integer("revMinor"))
+    document = Document([path], header.integer("revMinor"), header.text("description", "").startswith("CARLA:"))
     root = ScenarioNode(plain.element, path, document, (), _overrides(plain, parameters or {}, document))
     for location in root.children("CatalogLocations/*"):
         directories = root.document.directories.setdefault(location.tag.removesuffix("Catalog"), [])

@@ -2,15 +2,23 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
+from bridge.scene.vector_map import TRAFFIC_LANE_TYPES
+from bridge.sources.opendrive.lanes import MAX_LANES_PER_SIDE
+from bridge.sources.openscenario import motion_conditions
+from bridge.sources.openscenario.bodies import read_object_type
 from bridge.sources.openscenario.distances import Measure, Target, clearance
 from bridge.sources.openscenario.document import ScenarioNode
+from bridge.sources.openscenario.lane_travel import advance, lanes_between
+from bridge.sources.openscenario.motion_conditions import EntityTest
 from bridge.sources.openscenario.places import road_heading
 from bridge.sources.openscenario.positions import read_position
 from bridge.sources.openscenario.values import read_comparison
 from bridge.sources.openscenario.world import SAME_TIME_S, Entity, State, World
 
-EntityTest = Callable[[Entity], bool]
+_ALIGNED = 0.05
+"""Radians."""
 _STILL = 1e-3
 """Metres per second."""
 
@@ -19,12 +27,8 @@ def read_entity_condition(node: ScenarioNode, world: World) -> EntityTest:
     return node.attempt(lambda: node.pick(_CONDITIONS)(node, world), lambda entity: False)
 
 
-def _target(entity: Entity) -> Target:
-    return Target(entity.state.place, entity.body)
-
-
 def _distance_to(other: Entity, measure: Measure) -> Callable[[Entity], float | None]:
-    return lambda entity: measure.distance(_target(entity), _target(other)) if other.present else None
+    return lambda entity: measure.distance(Target.of(entity), Target.of(other)) if other.present else None
 
 
 def _relative_distance(node: ScenarioNode, world: World) -> EntityTest:
@@ -35,14 +39,19 @@ def _relative_distance(node: ScenarioNode, world: World) -> EntityTest:
 def _distance(node: ScenarioNode, world: World) -> EntityTest:
     measure, holds = Measure.read(node, world.network.links), read_comparison(node)
     position = read_position(node.child("Position"), world)
-    return lambda entity: (m := measure.distance(_target(entity), Target(position()))) is not None and holds(abs(m))
+    return lambda entity: (m := measure.distance(Target.of(entity), Target(position()))) is not None and holds(abs(m))
 
 
 def _reach_position(node: ScenarioNode, world: World) -> EntityTest:
     position, tolerance = read_position(node.child("Position"), world), node.number("tolerance", least=0)
-    if node.find("Position/*/Orientation"):
-        world.note(f"The orientation in the condition on line {node.line} plays no part in reaching the position.")
-    return lambda entity: math.dist(entity.state.place[:2], position()[:2]) <= tolerance
+    must_align = node.find("Position/*/Orientation") is not None and not node.document.is_carla
+
+    def test(entity: Entity) -> bool:
+        place, goal = entity.state.place, position()
+        turns = (abs(math.remainder(a - b, math.tau)) for a, b in zip(place[3:6], goal[3:6], strict=True))
+        return math.dist(place[:2], goal[:2]) <= tolerance and (not must_align or max(turns) < _ALIGNED)
+
+    return test
 
 
 def _time_headway(node: ScenarioNode, world: World) -> EntityTest:
@@ -67,7 +76,7 @@ def _time_to_collision(node: ScenarioNode, world: World) -> EntityTest:
         if other is not None and not other.present:
             return False
         own, theirs = entity.state, other.state if other else State(position())
-        metres = measure.distance(_target(entity), Target(theirs.place, other.body if other else None))
+        metres = measure.distance(Target.of(entity), Target(theirs.place, other.body if other else None))
         if metres is None:
             return False
         if metres == 0:
@@ -89,26 +98,6 @@ def _closing_speed(own: State, theirs: State, measure: Measure, metres: float) -
     else:
         axis = other_axis = math.atan2(b.y - a.y, b.x - a.x)
     return own.speed * math.cos(a.heading - axis) - theirs.speed * math.cos(b.heading - other_axis)
-
-
-def _is_longitudinal(node: ScenarioNode) -> bool:
-    return node.has("direction") and bool(node.choice("direction", ("longitudinal",)))
-
-
-def _own_quantity(node: ScenarioNode, world: World) -> EntityTest:
-    holds, name = read_comparison(node), "speed" if node.tag == "SpeedCondition" else "acceleration"
-    _is_longitudinal(node)
-    return lambda entity: holds(getattr(entity.state, name))
-
-
-def _relative_speed(node: ScenarioNode, world: World) -> EntityTest:
-    other, holds, along_heading = world.entity(node), read_comparison(node), _is_longitudinal(node)
-
-    def test(entity: Entity) -> bool:
-        share = math.cos(other.state.place.heading - entity.state.place.heading) if along_heading else 1.0
-        return other.present and holds(entity.state.speed - share * other.state.speed)
-
-    return test
 
 
 def _traveled_distance(node: ScenarioNode, world: World) -> EntityTest:
@@ -137,12 +126,64 @@ def _lasting(holds: Callable[[State], bool]) -> Callable[[ScenarioNode, World], 
 
 
 def _collision(node: ScenarioNode, world: World) -> EntityTest:
-    other = world.entity(node.child().resolved("EntityRef"))
+    goal = node.child().resolved("EntityRef", "ByType")
+    if goal.tag == "EntityRef":
+        others = world.members([goal])
+    else:
+        kind = read_object_type(goal)
+        others = [entity for entity in world.entities.values() if entity.body.object_type == kind]
 
-    def test(entity: Entity) -> bool:
+    def touch(entity: Entity, other: Entity) -> bool:
         reach = sum(math.hypot(*e.body.centre) + math.hypot(*e.body.size) / 2 for e in (entity, other))
         is_near = other.present and math.dist(entity.state.place[:3], other.state.place[:3]) <= reach
-        return is_near and entity is not other and clearance(_target(entity), _target(other)) == 0
+        return is_near and entity is not other and clearance(Target.of(entity), Target.of(other)) == 0
+
+    return lambda entity: any(touch(entity, other) for other in others)
+
+
+def _is_off_road(state: State) -> bool:
+    spot = state.place.spot
+    return spot is None or spot.off_road_m > 0 or spot.section.lanes[spot.retied().lane].type == "none"
+
+
+def _relative_clearance(node: ScenarioNode, world: World) -> EntityTest:
+    measure = Measure(world.network.links, "road", "longitudinal", node.flag("freeSpace"))
+    ahead_m, behind_m = node.number("distanceForward", 0.0, least=0), node.number("distanceBackward", 0.0, least=0)
+    with_opposite = node.flag("oppositeLanes")
+    others = world.members(node.children("EntityRef")) or list(world.entities.values())
+    most = 2 * MAX_LANES_PER_SIDE
+    ranges = [(span.integer("from", -most), span.integer("to", most)) for span in node.children("RelativeLaneRange")]
+
+    def test(entity: Entity) -> bool:
+        if entity.state.place.spot is None:
+            return False
+        here = entity.state.place.spot.retied()
+        lanes = {
+            lane.id
+            for lane in here.section.lanes.values()
+            if lane.id and lane.type in TRAFFIC_LANE_TYPES and (with_opposite or lane.id * here.lane > 0)
+            if any(
+                low <= lanes_between(here.lane, lane.id) * here.facing <= high
+                for low, high in ranges or [(-most, most)]
+            )
+        }
+
+        def is_in_the_way(other: Entity) -> bool:
+            there = other.state.place.spot
+            metres = measure.distance(Target.of(entity), Target.of(other))
+            if there is None or metres is None or not -behind_m <= metres <= ahead_m:
+                return False
+            spot = there.retied()
+            if spot.section is not here.section:
+                # Lanes are numbered anew in each section, so its lane is followed to where the entity is.
+                spot = spot._replace(t=spot.t - spot.offset, facing=measure.facing_at(here, there))
+                back_m = replace(measure, freespace=False).distance(Target.of(entity), Target.of(other)) or 0.0
+                spot = advance(world.network.links, spot, -back_m, along_reference=True)[0]
+            return spot.road is here.road and spot.lane in lanes
+
+        return bool(lanes) and not any(
+            other.present and other is not entity and is_in_the_way(other) for other in others
+        )
 
     return test
 
@@ -153,9 +194,13 @@ _CONDITIONS: dict[str, Callable[[ScenarioNode, World], EntityTest]] = {
     "ReachPositionCondition": _reach_position,
     "TimeHeadwayCondition": _time_headway,
     "TimeToCollisionCondition": _time_to_collision,
-    "SpeedCondition": _own_quantity,
-    "AccelerationCondition": _own_quantity,
-    "RelativeSpeedCondition": _relative_speed,
+    "SpeedCondition": motion_conditions.read_speed,
+    "AccelerationCondition": motion_conditions.read_acceleration,
+    "RelativeSpeedCondition": motion_conditions.read_relative_speed,
+    "AngleCondition": motion_conditions.read_angle,
+    "RelativeAngleCondition": motion_conditions.read_angle,
+    "OffroadCondition": _lasting(_is_off_road),
+    "RelativeClearanceCondition": _relative_clearance,
     "TraveledDistanceCondition": _traveled_distance,
     "StandStillCondition": _lasting(lambda state: abs(state.speed) < _STILL),
     "EndOfRoadCondition": _lasting(lambda state: state.at_dead_end),

@@ -21,22 +21,22 @@ class Follower(Control):
     def __init__(self, world: World, entity: Entity) -> None:
         super().__init__(world, entity)
         self._wanted = entity.state.speed or TOWN_SPEED
-        self._decided_s, self._acceleration, self._expected = -math.inf, 0.0, entity.state.speed
+        self._acceleration, self._expected = 0.0, entity.state.speed
+
+    def prepare(self) -> None:
+        speed = self.entity.state.speed
+        if speed != self._expected and not self.entity.state.at_dead_end:
+            # An action has set a speed since the last step, and that is the one to keep.
+            self._wanted = speed
+        is_free = not any(control.longitudinal for control in self.entity.controls)
+        self._acceleration = self._decide(speed) if is_free else 0.0
+        self._expected = self.travel(self.world.step_s)[1]
 
     def travel(self, seconds: float) -> tuple[float, float]:
         speed = self.entity.state.speed
-        if self._decided_s != self.world.time_s:
-            if speed != self._expected and not self.entity.state.at_dead_end:
-                # An action has set a speed since the last step, and that is the one to keep.
-                self._wanted = speed
-            self._decided_s, self._acceleration = self.world.time_s, self._decide(speed)
-            self._expected = self._after(speed, self.world.step_s)[1]
-        return self._after(speed, seconds)
-
-    def _after(self, speed: float, seconds: float) -> tuple[float, float]:
         if self._acceleration < 0 and speed + self._acceleration * seconds < 0:
             return speed**2 / (2 * -self._acceleration), 0.0
-        return (speed + self._acceleration * seconds / 2) * seconds, speed + self._acceleration * seconds
+        return self.accelerated(self._acceleration, seconds)
 
     def _decide(self, speed: float) -> float:
         if self._wanted <= 0:
@@ -57,13 +57,17 @@ class Follower(Control):
             other
             for other in self.world.entities.values()
             if other.present
-            and other is not me
+            and other not in me.train()
             and math.dist(other.state.place[:3], places[0][:3]) < sight_m + other.body.size[0]
         ]
         if not near:
             return []
-        for _ in range(_SIGHT_STEPS):
-            places.append(moved(self.world.network, places[-1], sight_m / _SIGHT_STEPS)[0])
+        network, control, step_m = self.world.network, me.on_path, sight_m / _SIGHT_STEPS
+        for step in range(1, _SIGHT_STEPS + 1):
+            if control and control.path and (run_m := control.run_m() + step * step_m) < control.path.length_m:
+                places.append(control.path.place(network, *control.path.segment(run_m), places[-1].spot))
+            else:
+                places.append(moved(network, places[-1], step_m, route=me.route.entries)[0])
         path, found = shapely.LineString([place[:2] for place in places]), []
         front_m = me.body.centre[0] + me.body.size[0] / 2
         for other in near:

@@ -10,8 +10,8 @@ from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.world import Entity, World
 
 # Init's actions are simultaneous, so they run in the order in which they need each other, not that of the file.
-_STAGES = {"TeleportAction": 0, "AddEntityAction": 0, "SpeedAction": 2, "FollowTrajectoryAction": 3}
-_UNPLACED_STAGE, _LAST_STAGE = 1, 4
+_FIXED_ROUTE_STAGE, _PLACING_STAGE, _UNPLACED_STAGE, _LAST_STAGE = 0, 1, 2, 5
+_STAGES = {"TeleportAction": 1, "AddEntityAction": 1, "SpeedAction": 3, "FollowTrajectoryAction": 4}
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,15 @@ def read_init(node: ScenarioNode, world: World) -> Callable[[], None]:
     stages: list[list[_Step]] = [[] for _ in range(_LAST_STAGE + 1)]
     for holder in node.children("Actions/*"):
         if holder.tag == "Private":
-            entity = world.entity(holder)
+            entities = world.members([holder])
             for action in (found for item in holder.children("PrivateAction") for found in private_actions(item)):
-                step = _Step(action, entity, partial(read_private_action(action, world), entity))
-                stages[_STAGES.get(action.tag, _LAST_STAGE)].append(step)
+                start = read_private_action(action, world)
+                stages[_stage(action)] += [_Step(action, e, partial(start, e)) for e in entities]
         else:
             perform, action = read_global_action(holder, world), holder.child()
             added = action.find("AddEntityAction")
             step = _Step(added or action, world.entity(action) if added else None, perform)
-            stages[_STAGES.get(step.node.tag, _LAST_STAGE)].append(step)
+            stages[_stage(step.node)].append(step)
 
     def perform_all() -> None:
         for stage, steps in enumerate(stages):
@@ -42,17 +42,24 @@ def read_init(node: ScenarioNode, world: World) -> Callable[[], None]:
                 _bring_in_unplaced([step for later in stages for step in later], world)
             for step in _in_order_of_need(steps, world):
                 step.perform()
-                if step.entity is not None:
+                if step.entity is not None and stage != _FIXED_ROUTE_STAGE:
                     step.entity.present = True
 
     return perform_all
 
 
+def _stage(node: ScenarioNode) -> int:
+    if node.tag == "AssignRouteAction" and not any(inner.has("entityRef") for inner in _with_descendants(node)):
+        return _FIXED_ROUTE_STAGE
+    return _STAGES.get(node.tag, _LAST_STAGE)
+
+
 def _bring_in_unplaced(steps: list[_Step], world: World) -> None:
     on_trajectory = {step.entity for step in steps if step.node.tag == "FollowTrajectoryAction"}
     for entity in (step.entity for step in steps):
-        if entity is not None and not entity.present:
+        if entity is not None and not entity.present and entity.tractor is None:
             entity.present = True
+            world.teleport(entity, entity.state.place)
             if entity not in on_trajectory:
                 world.repair(f"<Init> gives {entity.name} no position, so it starts at the origin.")
 
@@ -62,17 +69,24 @@ def _in_order_of_need(steps: list[_Step], world: World) -> list[_Step]:
     sorter: TopologicalSorter[Entity | None] = TopologicalSorter()
     for step in steps:
         by_entity.setdefault(step.entity, []).append(step)
-        needed = [world.entity(node) for node in _with_descendants(step.node) if node.has("entityRef")]
+        needed = [_lead(world.entity(node)) for node in _with_descendants(step.node) if node.has("entityRef")]
         sorter.add(step.entity, *(entity for entity in needed if entity is not step.entity))
     try:
         return [step for entity in sorter.static_order() for step in by_entity.get(entity, ())]
     except CycleError as error:
         circle = error.args[1]
-        if steps[0].node.tag not in _STAGES:
+        if _STAGES.get(steps[0].node.tag) != _PLACING_STAGE:
             world.note("Some actions in <Init> refer to each other in a circle, and ran in the order of the file.")
             return steps
         names = " -> ".join(entity.name for entity in circle)
         raise by_entity[circle[0]][0].node.error(f"circular references in <Init>: {names}") from None
+
+
+def _lead(entity: Entity) -> Entity:
+    """A trailer gets its place from the head of its train."""
+    while entity.tractor is not None:
+        entity = entity.tractor
+    return entity
 
 
 def _with_descendants(node: ScenarioNode) -> list[ScenarioNode]:

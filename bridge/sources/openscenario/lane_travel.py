@@ -1,6 +1,7 @@
 """Travel along lanes: over section and road joints, and the straightest way through junctions."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bridge.sources.opendrive.lanes import LaneSection
@@ -10,6 +11,7 @@ from bridge.sources.opendrive.road import Road
 _LONGEST_STEP_M = 5.0
 _MOST_EMPTY_SECTIONS = 100
 _ON_LANE_M = 0.1
+_NARROW_M, _OPENING_M = 1.0, 20.0
 
 
 class Spot(NamedTuple):
@@ -53,28 +55,59 @@ def lane_beside(lane: int, count: int) -> int:
     return other + (lane < 0 <= other) - (other <= 0 < lane)
 
 
-def advance(links: Links, spot: Spot, distance: float, *, along_reference: bool = False) -> tuple[Spot, bool]:
+def lanes_between(lane: int, other: int) -> int:
+    """The count for which `lane_beside` gives `other`."""
+    return other - lane - (lane < 0 < other) + (other < 0 < lane)
+
+
+def advance(
+    links: Links, spot: Spot, distance: float, route: Sequence[RoadEnd] = (), *, along_reference: bool = False
+) -> tuple[Spot, bool]:
     """Goes `distance` the way that the spot faces, at a constant offset from the middle of its lane.
 
-    Distance is measured in plan along the spot's own path, or along the reference line. The flag is False if the road
-    ended first.
+    Distance is measured in plan at the spot's own t, or along the reference line. The flag is False if the road
+    ended first. `route` lists the ends by which roads are to be entered, and chooses the way at junctions.
     """
     sign, remaining, empty_sections = (1 if distance > 0 else -1), abs(distance), 0
     while remaining > 1e-9:
         direction = sign * spot.facing
         room = spot.section.end - spot.s if direction > 0 else spot.s - spot.section.start
         if room > 1e-9:
-            spot, covered = _within_section(spot, direction, min(remaining, _LONGEST_STEP_M), room, along_reference)
+            ahead, covered = _within_section(spot, direction, min(remaining, _LONGEST_STEP_M), room, along_reference)
+            spot = _out_of_ended_lane(spot, ahead, direction)
             remaining -= covered
             empty_sections *= covered < 1e-3
             continue
         in_road = 0 <= spot.section_index + direction < len(spot.road.sections)
-        onward = _next_section(spot, direction) if in_road else _next_road(links, spot, direction)
+        onward = _next_section(spot, direction) if in_road else _next_road(links, spot, direction, route)
         empty_sections += 1
         if onward is None or empty_sections > _MOST_EMPTY_SECTIONS:
             return spot, False
-        spot = onward
+        spot = _out_of_ended_lane(spot, onward, direction * spot.facing * onward.facing)
     return spot, True
+
+
+def _out_of_ended_lane(before: Spot, spot: Spot, direction: int) -> Spot:
+    """A lane that has tapered to nothing hands its traffic to the middle of the nearest one that runs the same way."""
+    section, s = spot.section, spot.s + direction * _ON_LANE_M
+    if not before.lane or before.section.width(before.lane, before.s) > _NARROW_M:
+        return spot
+    width_m = section.width(spot.lane, spot.s)
+    is_opening = section.width(spot.lane, spot.s + direction * _OPENING_M) > width_m + _ON_LANE_M
+    has_lost_lane = (
+        before.section is not section and abs(spot.offset - before.offset * before.facing * spot.facing) > _NARROW_M
+    )
+    if not has_lost_lane and (width_m > 1e-3 or is_opening):
+        return spot
+    kind, flow = before.section.lanes[before.lane].type, before.road.traffic_direction(before.lane) * before.facing
+    middles = [
+        (section.centre(lane.id, spot.s), lane.id)
+        for lane in section.lanes.values()
+        if lane.type == kind and section.width(lane.id, s) > _ON_LANE_M
+        if spot.road.traffic_direction(lane.id) * spot.facing == flow
+    ]
+    t, lane = min(middles, key=lambda middle: abs(middle[0] - spot.t), default=(spot.t, spot.lane))
+    return spot._replace(t=t, lane=lane)
 
 
 def _within_section(
@@ -88,7 +121,7 @@ def _within_section(
         t = section.centre(spot.lane, s) + offset
         turn = math.remainder(road.plan.at(s)[2] - heading, math.tau)
         left = (t + spot.t) / 2 * math.cos(road.superelevation(s))
-        length = run if along_reference else math.hypot(run - direction * left * turn, t - spot.t)
+        length = run if along_reference else run - direction * left * turn
         # Bounded, so that a kink or a step in the road neither holds a traveller nor flings it on.
         length = min(max(length, run / 5), run * 5)
         if abs(length - wanted) < 1e-6 or (run == room and length < wanted):
@@ -114,7 +147,30 @@ def _next_section(spot: Spot, direction: int) -> Spot:
     return moved._replace(lane=key, t=t)
 
 
-def _next_road(links: Links, spot: Spot, direction: int) -> Spot | None:
+def ways_on(links: Links, spot: Spot) -> list[Spot]:
+    """Where the spot's lane leads at the end of the road that it faces."""
+    while True:
+        s = spot.section.end if spot.facing > 0 else spot.section.start
+        spot = spot._replace(s=s, t=spot.section.centre(spot.lane, s))
+        if not 0 <= spot.section_index + spot.facing < len(spot.road.sections):
+            return _entries(links, spot, spot.facing)
+        spot = _next_section(spot, spot.facing)
+
+
+def _next_road(links: Links, spot: Spot, direction: int, route: Sequence[RoadEnd]) -> Spot | None:
+    options, here = _entries(links, spot, direction), RoadEnd(spot.road, direction > 0)
+    wanted = next((route[index + 1 : index + 3] for index, end in enumerate(route) if end.opposite == here), ())
+
+    def rank(option: Spot) -> tuple[bool, bool, float]:
+        # Each lane may have a connecting road of its own, so one that leads to the same road will also do.
+        entry = RoadEnd(option.road, option.facing * spot.facing * direction < 0)
+        leads_on = any(end in wanted for end in links.roads.get(entry.opposite, ()))
+        return entry not in wanted[:1], not leads_on, _turn(option.road)
+
+    return min(options, key=rank, default=None)
+
+
+def _entries(links: Links, spot: Spot, direction: int) -> list[Spot]:
     here = RoadEnd(spot.road, direction > 0)
 
     def entering(end: RoadEnd, lane: int, t: float) -> Spot:
@@ -129,7 +185,7 @@ def _next_road(links: Links, spot: Spot, direction: int) -> Spot | None:
         x, y, _ = spot.road.point(spot.s, spot.t)
         beyond = [entering(end, 0, end.road.project(x, y, end.s)[1]) for end in links.roads.get(here, ())]
         options = [other.retied() for other in beyond if other.off_road_m <= spot.off_road_m + _ON_LANE_M]
-    return min(options, key=lambda option: _turn(option.road), default=None)
+    return options
 
 
 def _turn(road: Road) -> float:

@@ -1,8 +1,10 @@
 """Poses in the world, each with its spot on the road if it has one."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from bridge.sources.opendrive.links import RoadEnd
 from bridge.sources.opendrive.network import RoadNetwork
 from bridge.sources.opendrive.plan_view import rotated
 from bridge.sources.openscenario.lane_travel import Spot, advance
@@ -25,6 +27,18 @@ class Place(NamedTuple):
     roll: float = 0.0
     spot: Spot | None = None
     keeps_lane: bool = False
+    extra: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The parts of z, pitch and roll that are not the ground's. They stay as the body moves on."""
+
+    def raised(self, lift: float, pitch: float = 0.0, roll: float = 0.0) -> "Place":
+        if not (lift or pitch or roll):
+            return self
+        extra = (self.extra[0] + lift, self.extra[1] + pitch, self.extra[2] + roll)
+        return self._replace(z=self.z + lift, pitch=self.pitch + pitch, roll=self.roll + roll, extra=extra)
+
+
+Position = Callable[[], Place]
+"""A function, since a relative position depends on when it is used."""
 
 
 def place_on_road(spot: Spot, heading: float) -> Place:
@@ -69,14 +83,15 @@ def place_in_world(
     if was is not None:
         s, t = was.road.project(x, y, was.s)
         spot = Spot.at(was.road, s, t, 1) if 0 <= s <= was.road.length else None
-    if spot is None or spot.off_road_m:
-        spots = [Spot.at(*found, 1) for found in network.coordinates_near(x, y, ROAD_RANGE_M)]
-        spot = min(spots, key=lambda other: _misfit(other, z, heading), default=None)
+    for range_m in (0.0, ROAD_RANGE_M) if network.roads else ():
+        if spot is None or spot.off_road_m > range_m / 10:
+            spots = [Spot.at(*found, 1) for found in network.coordinates_near(x, y, range_m)]
+            spot = min(spots, key=lambda other: _misfit(other, z, heading), default=None)
     if spot is None:
         return Place(x, y, z, heading)
     place = place_on_road(spot, heading)
     if spot.off_road_m > 1e-3:
-        return Place(x, y, z, heading, spot=place.spot)
+        return Place(x, y, z, heading, spot=place.spot, keeps_lane=place.keeps_lane)
     return place._replace(x=x, y=y)
 
 
@@ -89,8 +104,23 @@ def _misfit(spot: Spot, z: float, heading: float) -> tuple[float, int, float]:
     return round(spot.off_road_m, 2), level, against + unfit + abs(spot.offset) / 100
 
 
+def shifted(network: RoadNetwork, place: Place, dx: float, dy: float, heading: float) -> Place:
+    """Over the ground, whatever the lanes do."""
+    ahead = place_in_world(network, place.x + dx, place.y + dy, place.z - place.extra[0], heading, place.spot)
+    return ahead.raised(*place.extra)
+
+
+def straight_on(network: RoadNetwork, place: Place, distance: float) -> Place:
+    return shifted(network, place, *rotated(distance, 0.0, place.heading), place.heading)
+
+
 def moved(
-    network: RoadNetwork, place: Place, distance: float, shift: float = 0.0, yaw: float = 0.0
+    network: RoadNetwork,
+    place: Place,
+    distance: float,
+    shift: float = 0.0,
+    yaw: float = 0.0,
+    route: Sequence[RoadEnd] = (),
 ) -> tuple[Place, bool]:
     """After `distance` of travel, of which `shift` was to the left, now turned by `yaw` from the lane.
 
@@ -99,13 +129,11 @@ def moved(
     if not distance and not shift:
         return place, True
     if place.spot is None or not place.keeps_lane:
-        dx, dy = rotated(distance, 0.0, place.heading)
-        ahead = place_in_world(network, place.x + dx, place.y + dy, place.z, place.heading, place.spot)
-        return ahead._replace(keeps_lane=False), True
+        return straight_on(network, place, distance)._replace(keeps_lane=False), True
     spot = place.spot
     if shift:
         distance = math.copysign(math.sqrt(max(distance**2 - shift**2, 0.0)), distance)
         spot = spot._replace(t=spot.t + spot.facing * shift)
-    spot, went_on = advance(network.links, spot, distance)
-    ahead = place_on_road(spot, lane_heading(spot) + yaw)
+    spot, went_on = advance(network.links, spot, distance, route)
+    ahead = place_on_road(spot, lane_heading(spot) + yaw).raised(*place.extra)
     return ahead if ahead.keeps_lane and ahead.spot is spot else ahead._replace(spot=spot, keeps_lane=True), went_on

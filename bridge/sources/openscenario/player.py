@@ -46,9 +46,14 @@ class Player:
         self._ego = ego
         self._steps = 0
         scenario.perform_init()
+        hero = self.find_ego()
         if ego_driver == "follow":
-            hero = self.find_ego()
             hero.cruise = Follower(self.world, hero)
+            self.world.note(f"{hero.name} is driven by the lane follower whenever no action sets its speed.")
+        elif (hero.has_controller or hero.body.marked_ego) and not (hero.is_paced or hero.state.speed or hero.controls):
+            self.world.note(
+                f"The file leaves {hero.name} to an outside driver, so it stands still; --ego-driver follow drives it."
+            )
         self._check_triggers()
 
     @property
@@ -89,7 +94,7 @@ class Player:
         for entity, state in states.items():
             if state.at_dead_end:
                 self.world.note(f"{entity.name} stopped where its road ends.")
-            entity.state = state
+            entity.advance(state)
         self._steps += 1
         self.world.time_s = round(self._steps * self.world.step_s, 9)
         self._checked = False
@@ -112,16 +117,20 @@ class Player:
             self._check_triggers()
         if self._storyboard.state == "completeState":
             return None
-        return {entity: self.world.state_after(entity, seconds) for entity in self.states()}
+        return self.world.states_after(seconds)
 
     def _check_triggers(self) -> None:
+        self.world.signals.run_to(self.time_s)
         self._finish_controls()
         self._storyboard.settle()
         self._storyboard.decide()
         self._finish_controls()
+        for entity in self.world.entities.values():
+            for control in (*entity.controls, entity.cruise) if entity.cruise else entity.controls:
+                control.prepare()
         self._checked = True
 
     def _finish_controls(self) -> None:
         for entity in self.world.entities.values():
-            for control in [control for control in entity.controls if control.is_done()]:
+            for control in [control for control in entity.controls if control.is_done()] if entity.controls else ():
                 control.finish("endTransition")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bridge.sources.openscenario.actions import private_actions, read_global_action, read_private_action
+from bridge.sources.openscenario.actions import PACING, private_actions, read_global_action, read_private_action
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.storyboard import Element
 from bridge.sources.openscenario.triggers import Trigger
@@ -36,7 +36,7 @@ def read_storyboard(node: ScenarioNode, world: World) -> Element:
                     event = add(maneuver, event_node)
                     event.priority = event_node.choice("priority", _PRIORITIES)
                     for action in event_node.children("Action"):
-                        add(event, action).perform = _read_action(action.child(), actors, world)
+                        add(event, action).perform = _read_action(action, actors, world)
 
     for story_node in node.children("Story"):
         story = add(root, story_node)
@@ -49,23 +49,30 @@ def read_storyboard(node: ScenarioNode, world: World) -> Element:
         start, stop = source.find("StartTrigger"), source.find("StopTrigger")
         if start and not start.children():
             world.repair(f"The empty <StartTrigger> on line {start.line} was taken as none: it fires at once.")
-        element.start_trigger = Trigger(start, world) if start and start.children() else None
-        element.stop_trigger = Trigger(stop, world) if stop else None
+        element.start_trigger = Trigger(start, world, element.path) if start and start.children() else None
+        element.stop_trigger = Trigger(stop, world, element.path) if stop else None
     root.arm()
     return root
 
 
 def _read_actors(node: ScenarioNode, act: Element, world: World) -> Callable[[], list[Entity]]:
-    named = [world.entity(reference) for reference in node.children("EntityRef")]
+    named = world.members(node.children("EntityRef"))
     selects = node.flag("selectTriggeringEntities", False)
     return lambda: list(dict.fromkeys(named + (act.start_trigger.entities if selects and act.start_trigger else [])))
 
 
-def _read_action(node: ScenarioNode, actors: Callable[[], list[Entity]], world: World) -> Callable[[], list[Control]]:
+def _read_action(holder: ScenarioNode, actors: Callable[[], list[Entity]], world: World) -> Callable[[], list[Control]]:
+    node = holder.find("*")
+    if node is None:
+        holder.repair("the <Action> is empty, and does nothing")
+        return list
     if node.tag != "PrivateAction":
         happen = read_global_action(node, world)
         return lambda: happen() or []
     actions = [read_private_action(action, world) for action in private_actions(node)]
+    if any(action.tag in PACING for action in private_actions(node)):
+        for actor in actors():
+            actor.is_paced = True
 
     def perform() -> list[Control]:
         present = [actor for actor in actors() if actor.present]

@@ -18,13 +18,16 @@ _EDGES: dict[str, Callable[[bool | None, bool], bool]] = {
 
 
 class _Condition:
-    def __init__(self, node: ScenarioNode, world: World) -> None:
+    def __init__(self, node: ScenarioNode, world: World, scope: tuple[str, ...]) -> None:
         self._world = world
-        self._edge = _EDGES[node.choice("conditionEdge", _EDGES)]
+        edge = node.choice("conditionEdge", _EDGES)
+        self._edge = _EDGES["none" if node.document.is_carla else edge]
         self._delay_s = node.number("delay", least=0)
         kind = node.child().resolved("ByValueCondition", "ByEntityCondition")
         self._test = (
-            read_value_condition(kind.child(), world) if kind.tag == "ByValueCondition" else self._by_entity(kind)
+            read_value_condition(kind.child(), world, scope)
+            if kind.tag == "ByValueCondition"
+            else self._by_entity(kind)
         )
         self.entities: list[Entity] = []
         """Those that last made it hold."""
@@ -48,7 +51,7 @@ class _Condition:
 
     def _by_entity(self, node: ScenarioNode) -> Test:
         triggering = node.child("TriggeringEntities")
-        entities = [self._world.entity(reference) for reference in triggering.children("EntityRef")]
+        entities = self._world.members(triggering.children("EntityRef"))
         if not entities:
             raise triggering.error("<TriggeringEntities> names no entity")
         needed = len(entities) if triggering.choice("triggeringEntitiesRule", ("any", "all")) == "all" else 1
@@ -63,15 +66,27 @@ class _Condition:
         return test
 
 
+def _is_criterion(node: ScenarioNode, world: World) -> bool:
+    """scenario_runner's pass-or-fail checks are written as stop conditions, but stop nothing."""
+    name = node.text("name", "")
+    if not name.startswith("criteria_") or node.find("ByValueCondition/ParameterCondition") is None:
+        return False
+    node.ignore()
+    world.note("scenario_runner's criteria_* checks are not evaluated.")
+    return True
+
+
 class Trigger:
     """Fires when all the conditions of any one group hold. With no groups it never fires."""
 
-    def __init__(self, node: ScenarioNode, world: World) -> None:
+    def __init__(self, node: ScenarioNode, world: World, scope: tuple[str, ...]) -> None:
         self._groups = []
         for group in node.children("ConditionGroup"):
-            self._groups.append([_Condition(condition, world) for condition in group.children("Condition")])
-            if not self._groups[-1]:
+            if not group.children("Condition"):
                 raise group.error("<ConditionGroup> is empty")
+            conditions = [item for item in group.children("Condition") if not _is_criterion(item, world)]
+            if conditions:
+                self._groups.append([_Condition(condition, world, scope) for condition in conditions])
         self.entities: list[Entity] = []
         """Those that made it fire."""
 

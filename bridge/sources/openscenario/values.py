@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from bridge.sources.xml import Node
@@ -21,6 +22,16 @@ _RULES = {
 }
 
 
+@dataclass(eq=False)
+class Variable:
+    type: str
+    value: Value
+
+
+def read_rule(node: Node) -> Callable[[Any, Any], bool]:
+    return _RULES[node.choice("rule", _RULES)]
+
+
 def read_value(node: Node, value_type: str) -> Value:
     """A node's `value` attribute."""
     if value_type == "boolean":
@@ -34,7 +45,7 @@ def read_value(node: Node, value_type: str) -> Value:
 
 def read_comparison(node: Node, value_type: str = "double") -> Callable[[Value], bool]:
     """The test that a node's `rule` and `value` state. Numbers that differ only by rounding are equal."""
-    rule, limit = _RULES[node.choice("rule", _RULES)], read_value(node, value_type)
+    rule, limit = read_rule(node), read_value(node, value_type)
 
     def holds(value: Value) -> bool:
         a: Any = value

@@ -1,14 +1,20 @@
 """The state of a running scenario: its entities, and the controls that move them."""
 
+import math
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from bridge.scene.weather import Weather
 from bridge.sources.opendrive.network import RoadNetwork
+from bridge.sources.opendrive.plan_view import rotated
 from bridge.sources.openscenario.bodies import Body
 from bridge.sources.openscenario.document import ScenarioNode
-from bridge.sources.openscenario.places import Place, moved
-from bridge.sources.openscenario.values import Value
+from bridge.sources.openscenario.path import Path
+from bridge.sources.openscenario.places import Place, moved, place_in_world
+from bridge.sources.openscenario.routes import Route
+from bridge.sources.openscenario.signals import Signals
+from bridge.sources.openscenario.values import Variable
 
 if TYPE_CHECKING:
     from bridge.sources.openscenario.storyboard import Element
@@ -46,6 +52,8 @@ class Control:
 
     longitudinal = False
     lateral = False
+    path: Path | None = None
+    """The trajectory that it follows."""
 
     def __init__(self, world: "World", entity: "Entity") -> None:
         self.world, self.entity = world, entity
@@ -57,13 +65,25 @@ class Control:
     def elapsed_s(self) -> float:
         return self.world.time_s - self.started_s
 
+    def run_m(self, distance: float = 0.0) -> float:
+        """How far along its `path` it is."""
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Called once a step, after the triggers: the place for a decision that holds through the step."""
+
     def travel(self, seconds: float) -> tuple[float, float]:
         """The distance covered, and the speed then."""
         return self.entity.state.speed * seconds, self.entity.state.speed
 
+    def accelerated(self, acceleration: float, seconds: float) -> tuple[float, float]:
+        """`travel` at a steady acceleration."""
+        speed = self.entity.state.speed
+        return (speed + acceleration * seconds / 2) * seconds, speed + acceleration * seconds
+
     def steer(self, seconds: float, distance: float, speed: float) -> tuple[Place, bool]:
         """Where that travel leads; the flag is False if the road ended first."""
-        return moved(self.world.network, self.entity.state.place, distance)
+        return moved(self.world.network, self.entity.state.place, distance, route=self.entity.route.entries)
 
     def is_done(self) -> bool:
         return False
@@ -92,19 +112,40 @@ class Entity:
     driver: Driver | None = None
     cruise: Control | None = None
     """Sets the speed whenever no action does."""
+    route: Route = field(default=Route())
+    trailer: "Entity | None" = None
+    tractor: "Entity | None" = None
+    visible: bool = True
+    has_controller: bool = False
+    is_paced: bool = False
+    """Some story's action sets its speed."""
+    earlier: tuple[Place, ...] = ()
+    """Where it was one and two steps ago, as far back as its last jump."""
+
+    @property
+    def on_path(self) -> Control | None:
+        return next((control for control in self.controls if control.path is not None), None)
+
+    def train(self) -> list["Entity"]:
+        """Itself, and the trailers behind it in order."""
+        train = [self]
+        while train[-1].trailer is not None:
+            train.append(train[-1].trailer)
+        return train
 
     def put(self, place: Place) -> None:
         self.state = self.state._replace(place=place, at_dead_end=False)
 
+    def advance(self, state: State) -> None:
+        before, self.state = self.state.place, state
+        self.earlier = (before, *self.earlier[:1])
+        spot = state.place.spot
+        if self.route.entries and spot and (before.spot is None or before.spot.road is not spot.road):
+            self.route = self.route.from_road(spot.road)
+
     def stop_controls(self) -> None:
         for control in list(self.controls):
             control.finish("stopTransition")
-
-
-@dataclass(eq=False)
-class Variable:
-    type: str
-    value: Value
 
 
 @dataclass(eq=False)
@@ -114,6 +155,14 @@ class World:
     step_s: float
     time_s: float = 0.0
     variables: dict[str, Variable] = field(default_factory=dict)
+    aliases: dict[str, Entity] = field(default_factory=dict)
+    """The names that the file gives to trailers inside vehicles."""
+    selections: dict[str, list[Entity]] = field(default_factory=dict)
+    route_of_placed: Route = field(default=Route())
+    """While a TeleportAction works out its position: the actor's route, which a relative position then follows."""
+    signals: Signals = field(default_factory=Signals)
+    clock: tuple[datetime, float | None] | None = None
+    """The time of day and, if it runs, the simulation time at which it was set."""
     elements: dict[tuple[str, str], list["Element"]] = field(default_factory=dict)
     """The storyboard's, by kind and name."""
     weather: list[tuple[float, Weather]] = field(default_factory=lambda: [(0.0, Weather())])
@@ -121,7 +170,58 @@ class World:
     repairs: dict[str, None] = field(default_factory=dict)
 
     def entity(self, node: ScenarioNode, attribute: str = "entityRef") -> Entity:
-        return node.lookup(attribute, self.entities, "entity")
+        name = node.text(attribute)
+        is_alias = name in self.aliases and name not in self.entities
+        return self.aliases[name] if is_alias else node.lookup(attribute, self.entities, "entity")
+
+    def members(self, references: list[ScenarioNode]) -> list[Entity]:
+        """Those that <EntityRef> elements name, one by one or by a selection."""
+        found: list[Entity] = []
+        for node in references:
+            name = node.text("entityRef")
+            found += self.selections[name] if name in self.selections else [self.entity(node)]
+        return list(dict.fromkeys(found))
+
+    def teleport(self, entity: Entity, place: Place) -> None:
+        """Its trailers come along, in line behind it."""
+        for member in entity.train():
+            member.earlier = ()
+            if member.tractor is not None and member is not entity:
+                member.state = self._towed(member, member.tractor.state, None)
+                member.present = True
+            else:
+                member.put(place)
+                member.route = member.route.after_jump(place.spot.road) if place.spot else member.route
+
+    def let_go(self, entity: Entity) -> None:
+        """For one that a trajectory or a tractor has led so far."""
+        if not self.network.roads and entity.state.speed:
+            entity.state = entity.state._replace(speed=0.0)
+            self.note(f"{entity.name} stopped when nothing led it any more, having no road to follow.")
+
+    def states_after(self, seconds: float) -> dict[Entity, State]:
+        """Where the entities that are there will be within the present step."""
+        states = {}
+        for entity in self.entities.values():
+            if entity.present and entity.tractor is None:
+                states[entity] = state = self._state_after(entity, seconds)
+                for trailer in entity.train()[1:] if entity.trailer else ():
+                    states[trailer] = state = self._towed(trailer, state, trailer.state.place)
+        return states
+
+    def _towed(self, trailer: Entity, towing: State, was: Place | None) -> State:
+        """The coupler stays on the hitch, and the axle is drawn straight towards it."""
+        assert trailer.tractor is not None
+        ahead, state, arm_m = towing.place, trailer.state, trailer.body.coupler_x or 0.0
+        dx, dy = rotated(trailer.tractor.body.hitch_x or 0.0, 0.0, ahead.heading)
+        x, y, heading = ahead.x + dx, ahead.y + dy, ahead.heading
+        if was is not None and arm_m:
+            heading = math.atan2((y - was.y) / arm_m, (x - was.x) / arm_m)
+        dx, dy = rotated(arm_m, 0.0, heading)
+        place = place_in_world(self.network, x - dx, y - dy, ahead.z, heading, was.spot if was else None)
+        gone_m = math.dist(place[:2], was[:2]) if was else 0.0
+        forward_m = state.forward_m + math.copysign(gone_m, towing.speed)
+        return State(place, towing.speed, towing.acceleration, state.odometer_m + gone_m, forward_m)
 
     def state_of(self, entity: Entity, node: ScenarioNode) -> State:
         """For an element that cannot do without the entity."""
@@ -135,8 +235,7 @@ class World:
     def repair(self, sentence: str) -> None:
         self.repairs[sentence] = None
 
-    def state_after(self, entity: Entity, seconds: float) -> State:
-        """Where an entity will be within the present step."""
+    def _state_after(self, entity: Entity, seconds: float) -> State:
         state, went_on = entity.state, True
         if entity.driver is not None:
             place, speed = entity.driver(state, seconds)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from lxml import etree
+
 from bridge.sources.opendrive import RoadNetwork
 from bridge.sources.openscenario import Player
 
@@ -42,6 +44,18 @@ class Miss:
 
     def matches(self, slack_m: float) -> bool:
         return self.metres <= 0.5 + slack_m and self.end_s <= 0.3 and self.same_entities
+
+
+def sample_player(path: Path) -> Player:
+    """A distribution with one case stands for its scenario with those values."""
+    distribution = etree.parse(path).find("ParameterValueDistribution")
+    if distribution is None:
+        return Player(path)
+    values = {node.get("parameterRef"): node.get("value") for node in distribution.iter("ParameterAssignment")}
+    for node in distribution.iter("DeterministicSingleParameterDistribution"):
+        first = node.find("*/*")
+        values[node.get("parameterName")] = first.get("value", first.get("lowerLimit"))
+    return Player(path.parent / distribution.find("ScenarioFile").get("filepath"), parameters=values)
 
 
 def trajectory_miss(player: Player, expected: Path, stops: bool) -> Miss:

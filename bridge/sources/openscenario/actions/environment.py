@@ -23,16 +23,20 @@ def read_environment_action(node: ScenarioNode, world: World) -> GlobalAction:
     environment = node.child().resolved("Environment")
     environment.ignore()
     changes: dict[str, float] = {}
+    moment, runs = None, False
     if time := environment.find("TimeOfDay"):
-        changes |= _sun_at(time)
-        if time.flag("animation", False):
-            world.note("The time of day is not animated.")
+        moment, runs = read_date_time(time), time.flag("animation", False)
+        changes |= _sun_at(moment)
+        if runs:
+            world.note("The sun does not move as the time of day goes on.")
     if weather := environment.find("Weather"):
         changes |= _sky(weather)
     if (road := environment.find("RoadCondition")) and road.has("wetness"):
         changes["wetness"] = _WETNESS[road.choice("wetness", _WETNESS)]
 
     def start() -> None:
+        if moment is not None:
+            world.clock = moment, world.time_s if runs else None
         weather = world.weather[-1][1].model_copy(update=changes)
         if world.weather[-1][0] == world.time_s:
             world.weather.pop()
@@ -41,12 +45,16 @@ def read_environment_action(node: ScenarioNode, world: World) -> GlobalAction:
     return start
 
 
-def _sun_at(node: ScenarioNode) -> dict[str, float]:
-    """Taking the clock as local solar time, and the world's y axis as north."""
+def read_date_time(node: ScenarioNode) -> datetime:
+    """As the clock on the spot shows it."""
     try:
-        time = datetime.fromisoformat(node.text("dateTime"))
+        return datetime.fromisoformat(node.text("dateTime")).replace(tzinfo=None)
     except ValueError:
         raise node.error(f'dateTime="{node.text("dateTime")}" is not a time such as 2024-06-21T12:00:00') from None
+
+
+def _sun_at(time: datetime) -> dict[str, float]:
+    """Taking the clock as local solar time, and the world's y axis as north."""
     declination = math.radians(-23.44) * math.cos(math.tau * (time.timetuple().tm_yday + 10) / 365)
     hour_angle = math.tau * (time.hour + time.minute / 60 - 12) / 24
     to_equator, to_pole = math.cos(declination) * math.cos(hour_angle), math.sin(declination)

@@ -3,18 +3,27 @@
 from bridge.sources.openscenario.actions.base import GlobalAction, PrivateAction
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.positions import read_position
-from bridge.sources.openscenario.values import read_value
+from bridge.sources.openscenario.routes import Route
+from bridge.sources.openscenario.signals import read_signal_id
+from bridge.sources.openscenario.values import Variable, read_value
 from bridge.sources.openscenario.world import Entity, World
+
+MAX_TRAIN = 100
 
 
 def read_teleport_action(node: ScenarioNode, world: World) -> PrivateAction:
     position = read_position(node.child("Position"), world)
 
     def start(entity: Entity) -> None:
+        world.route_of_placed = entity.route.whole or entity.route
         place = position()
+        world.route_of_placed = Route()
         for control in [control for control in entity.controls if control.lateral]:
             control.finish("stopTransition")
-        entity.put(place)
+        if entity.tractor is not None and entity.tractor.present:
+            world.note(f"{entity.name} is being towed, so the <TeleportAction> on line {node.line} does not move it.")
+        else:
+            world.teleport(entity, place)
 
     return start
 
@@ -25,18 +34,29 @@ def read_entity_action(node: ScenarioNode, world: World) -> GlobalAction:
 
     def start() -> None:
         if position is None:
-            entity.stop_controls()
+            for member in entity.train():
+                member.stop_controls()
+                member.present = False
+            if entity.tractor is not None:
+                _uncouple(entity.tractor)
         elif entity.present:
             world.note(f"{entity.name} was already there when line {node.line} added it.")
         else:
-            entity.put(position())
+            world.teleport(entity, position())
         entity.present = position is not None
 
     return start
 
 
+def read_variable(node: ScenarioNode, world: World) -> Variable:
+    if node.tag.startswith("Parameter"):
+        return node.parameter(node.text("parameterRef")).variable
+    return node.lookup("variableRef", world.variables, "variable")
+
+
 def read_variable_action(node: ScenarioNode, world: World) -> GlobalAction:
-    variable = node.lookup("variableRef", world.variables, "variable")
+    """Also a ParameterAction, which versions before 1.2 use to the same end."""
+    variable = read_variable(node, world)
     action = node.child().resolved("SetAction", "ModifyAction")
     if action.tag == "SetAction":
         value = read_value(action, variable.type)
@@ -56,6 +76,7 @@ def read_variable_action(node: ScenarioNode, world: World) -> GlobalAction:
 def note_controller(holder: ScenarioNode, entity: Entity, world: World) -> None:
     """`holder` holds a controller or a reference to one, which need not resolve since it is not run."""
     holder.ignore()
+    entity.has_controller = True
     for node in holder.children():
         if node.tag == "ObjectController":
             note_controller(node, entity, world)
@@ -75,12 +96,87 @@ def read_activate_controller_action(node: ScenarioNode, world: World) -> Private
 
 
 def read_override_controller_value_action(node: ScenarioNode, world: World) -> PrivateAction:
-    for pedal in node.children():
-        if pedal.flag("active"):
-            raise pedal.error(f"an active <{pedal.tag}> override is not supported")
-    return read_activate_controller_action(node, world)
+    node.ignore()
+    active = [pedal.tag for pedal in node.children() if pedal.flag("active")]
+    if not active:
+        return lambda entity: None
+    return lambda entity: world.note(f"{entity.name}'s {', '.join(active)} override has no controller to act on.")
 
 
 def read_appearance_action(node: ScenarioNode, world: World) -> PrivateAction:
     node.ignore()
     return lambda entity: world.note(f"{entity.name}'s <{node.tag}> has no effect: scenes hold only boxes.")
+
+
+def read_visibility_action(node: ScenarioNode, world: World) -> PrivateAction:
+    node.ignore()
+    visible = node.flag("graphics")
+
+    def start(entity: Entity) -> None:
+        for member in entity.train():
+            member.visible = visible
+        if not visible:
+            world.note(f"{entity.name} has no box while a <VisibilityAction> hides it.")
+
+    return start
+
+
+def couple(node: ScenarioNode, tractor: Entity, trailer: Entity) -> None:
+    if tractor.body.hitch_x is None or trailer.body.coupler_x is None:
+        raise node.error(
+            f"to be coupled, {tractor.name!r} needs a <TrailerHitch> and {trailer.name!r} a <TrailerCoupler>"
+        )
+    train = trailer.train()
+    if tractor in train or len(train) >= MAX_TRAIN:
+        raise node.error(f"{tractor.name!r} would tow itself, or over the limit of {MAX_TRAIN} trailers")
+    for former in (tractor, trailer.tractor):
+        if former is not None:
+            _uncouple(former)
+    trailer.stop_controls()
+    tractor.trailer, trailer.tractor = trailer, tractor
+
+
+def _uncouple(tractor: Entity) -> None:
+    if tractor.trailer is not None:
+        tractor.trailer.tractor, tractor.trailer = None, None
+
+
+def read_connect_trailer_action(node: ScenarioNode, world: World) -> PrivateAction:
+    trailer = world.entity(node, "trailerRef")
+
+    def start(entity: Entity) -> None:
+        couple(node, entity, trailer)
+        if not trailer.present:
+            world.teleport(entity, entity.state.place)
+
+    return start
+
+
+def read_disconnect_trailer_action(node: ScenarioNode, world: World) -> PrivateAction:
+    def start(entity: Entity) -> None:
+        if entity.trailer is not None:
+            world.let_go(entity.trailer)
+        _uncouple(entity)
+
+    return start
+
+
+def read_infrastructure_action(node: ScenarioNode, world: World) -> GlobalAction:
+    action = node.child("TrafficSignalAction/*").resolved("TrafficSignalStateAction", "TrafficSignalControllerAction")
+    if action.tag == "TrafficSignalStateAction":
+        change = {read_signal_id(action, "name", world.network): action.text("state")}
+        return lambda: world.signals.states.update(change)
+    controller = action.lookup("trafficSignalControllerRef", world.signals.controllers, "traffic signal controller")
+    phase = controller.read_phase(action)
+
+    def start() -> None:
+        controller.jump(phase, world.time_s)
+        world.signals.run_to(world.time_s)
+
+    return start
+
+
+def read_foreign_action(node: ScenarioNode, world: World) -> GlobalAction:
+    """One that is addressed to some other program."""
+    node.ignore()
+    return lambda: world.note(f"The <{node.tag}> on line {node.line} was not run.")

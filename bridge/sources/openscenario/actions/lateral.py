@@ -9,12 +9,12 @@ from bridge.sources.openscenario.actions.shapes import LINEAR, Dynamics, read_sh
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.lane_travel import Spot, lane_beside
 from bridge.sources.openscenario.places import Place, lane_heading, moved, place_on_road
-from bridge.sources.openscenario.positions import in_lane, spot_of
+from bridge.sources.openscenario.positions import in_lane, offset_along_t, spot_of
 from bridge.sources.openscenario.world import Control, Entity, World
 
 
 class _Sidestep(Control):
-    """Moves an entity across the road. Its speed is along its path, so it makes less headway meanwhile."""
+    """Moves an entity across the road."""
 
     lateral = True
 
@@ -23,6 +23,8 @@ class _Sidestep(Control):
         self._shape, self._by_distance = dynamics.shape, dynamics.dimension == "distance"
         self._left_m, self._span = left_m, dynamics.span(left_m)
         self._start_m = entity.state.odometer_m
+        self.keeps_headway = False
+        """Else its speed is along its path, so that it makes less headway meanwhile."""
         self.still_to_go: Callable[[], float] | None = None
         """Set if the target is to be followed for good: metres to the left."""
 
@@ -41,7 +43,10 @@ class _Sidestep(Control):
             drift = (self.still_to_go() - self._left_m * (1 - done)) / self.world.step_s
             shift, sideways = shift + drift * seconds, sideways + drift
         yaw = math.asin(min(max(sideways / speed, -1.0), 1.0)) if speed else 0.0
-        return moved(self.world.network, self.entity.state.place, distance, shift, yaw)
+        if self.keeps_headway:
+            distance = math.copysign(math.hypot(distance, shift), distance)
+            yaw = math.atan(sideways / speed) if speed else 0.0
+        return moved(self.world.network, self.entity.state.place, distance, shift, yaw, self.entity.route.entries)
 
     def is_done(self) -> bool:
         return self.still_to_go is None and self._progress() >= 1 - 1e-9
@@ -90,7 +95,8 @@ def read_lane_change_action(node: ScenarioNode, world: World) -> PrivateAction:
         if other is not None:
             base = _seen_from(spot, spot_of(other, goal, world))
             lane = lane_beside(base.lane, value * base.facing)
-        return _sidestep(world, entity, in_lane(spot, lane, goal), offset, dynamics)
+        spot = in_lane(spot, lane, goal)
+        return _sidestep(world, entity, spot, offset_along_t(node, offset, spot), dynamics)
 
     return start
 
@@ -105,9 +111,10 @@ def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
     def start(entity: Entity) -> Control:
         def target(spot: Spot) -> float:
             if other is None:
-                return value
+                return offset_along_t(goal, value, spot)
             base = _seen_from(spot, spot_of(other, goal, world))
-            return base.t + value * base.facing - (spot.t - spot.offset)
+            left_m = -value if node.document.is_carla else value
+            return base.t + left_m * base.facing - (spot.t - spot.offset)
 
         def still_to_go() -> float:
             spot = spot_of(entity, node, world)
@@ -117,7 +124,10 @@ def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
         if shape is not None:
             span_s = math.sqrt(shape.peak_bend * abs(still_to_go()) / most) if most else math.inf
         control = _sidestep(world, entity, spot, target(spot), Dynamics(shape or LINEAR, "time", span_s))
-        control.still_to_go = still_to_go if continuous else None
+        control.keeps_headway = True
+        if continuous and other is None:
+            node.repair("this continuous <LaneOffsetAction> ends on arrival, since its fixed offset is kept anyway")
+        control.still_to_go = still_to_go if continuous and other else None
         return control
 
     return start

@@ -29,10 +29,11 @@ class Shape:
 
 # A straight ramp has no finite bend; where one is needed, it is timed like the cubic.
 LINEAR = Shape(lambda p: p, lambda p: 1.0, lambda p: p * p / 2, 1.0, 6.0)
+CUBIC = Shape(lambda p: p * p * (3 - 2 * p), lambda p: 6 * p * (1 - p), lambda p: p**3 * (1 - p / 2), 1.5, 6.0)
 _SHAPES = {
     "step": None,
     "linear": LINEAR,
-    "cubic": Shape(lambda p: p * p * (3 - 2 * p), lambda p: 6 * p * (1 - p), lambda p: p**3 * (1 - p / 2), 1.5, 6.0),
+    "cubic": CUBIC,
     "sinusoidal": Shape(
         lambda p: (1 - math.cos(math.pi * p)) / 2,
         lambda p: math.pi / 2 * math.sin(math.pi * p),

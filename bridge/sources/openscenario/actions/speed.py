@@ -12,37 +12,51 @@ from bridge.sources.openscenario.world import MAX_SPEED, SAME_TIME_S, Control, E
 class _SpeedChange(Control):
     longitudinal = True
 
-    def __init__(
-        self, world: World, entity: Entity, shape: Shape, span_s: float, target: Callable[[], float], continuous: bool
-    ) -> None:
+    def __init__(self, world: World, entity: Entity, shape: Shape, span_s: float, target: float) -> None:
         super().__init__(world, entity)
-        self._shape, self._span_s, self._continuous = shape, span_s, continuous
-        self._initial, fixed = entity.state.speed, target()
-        self._target = target if continuous else lambda: fixed
+        self._shape, self._span_s, self._initial, self._target = shape, span_s, entity.state.speed, target
 
     def travel(self, seconds: float) -> tuple[float, float]:
         if math.isinf(self._span_s):
             return super().travel(seconds)
-        distance, speed = self._ideal(seconds)
-        body, now = self.entity.body, self.entity.state.speed
-        most = (body.max_acceleration if abs(speed) > abs(now) else body.max_deceleration) * seconds
-        if self._continuous and abs(speed - now) > most:
-            # A moving target can ask for more than was checked at the start.
-            speed = now + math.copysign(most, speed - now)
-            distance = (now + speed) / 2 * seconds
-        return distance, speed
-
-    def _ideal(self, seconds: float) -> tuple[float, float]:
-        target = self._target()
         if self.elapsed_s >= self._span_s:
-            return target * seconds, target
+            return self._target * seconds, self._target
         before, after = self.elapsed_s / self._span_s, (self.elapsed_s + seconds) / self._span_s
-        change = target - self._initial
+        change = self._target - self._initial
         gained = change * self._span_s * (self._shape.area(after) - self._shape.area(before))
         return self._initial * seconds + gained, self._initial + change * self._shape.value(after + 1e-12)
 
     def is_done(self) -> bool:
-        return not self._continuous and self.elapsed_s >= self._span_s - SAME_TIME_S
+        return self.elapsed_s >= self._span_s - SAME_TIME_S
+
+
+class _SpeedChase(Control):
+    """Towards another entity's speed as that changes, and then with it for good."""
+
+    longitudinal = True
+
+    def __init__(
+        self, world: World, entity: Entity, shape: Shape, span_s: float, other: Entity, target: Callable[[float], float]
+    ) -> None:
+        super().__init__(world, entity)
+        self._shape, self._span_s, self._other, self._target = shape, span_s, other, target
+        self._initial, self._spent_s, self._acceleration = entity.state.speed, 0.0, 0.0
+
+    def prepare(self) -> None:
+        step_s, body, speed = self.world.step_s, self.entity.body, self.entity.state.speed
+        # Aiming at the speed that the other is about to have avoids a lag of one step.
+        paces = [control for control in self._other.controls if isinstance(control, _SpeedChange | _SpeedChase)]
+        target = self._target(paces[0].travel(step_s)[1] if paces else self._other.state.speed)
+        share = self._shape.value((self._spent_s + step_s) / self._span_s) if self._span_s else 1.0
+        wanted = self._initial + (target - self._initial) * share
+        most = body.max_acceleration if abs(wanted) > abs(speed) else body.max_deceleration
+        needed = (wanted - speed) / step_s
+        self._acceleration = min(max(needed, -most), most)
+        # A transition that asks for more than the vehicle can do is stretched.
+        self._spent_s += step_s * (self._acceleration / needed if needed else 1.0)
+
+    def travel(self, seconds: float) -> tuple[float, float]:
+        return self.accelerated(self._acceleration, seconds)
 
 
 def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
@@ -58,14 +72,14 @@ def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
         if other is not None:
             world.state_of(other, goal)
 
-        def target() -> float:
-            speed = value if other is None else other.state.speed * value if is_factor else other.state.speed + value
+        def target(theirs: float) -> float:
+            speed = value if other is None else theirs * value if is_factor else theirs + value
             if abs(speed) > (most := min(body.max_speed, MAX_SPEED)):
                 world.repair(f"{entity.name}'s speed was held to its limit of {most:g} m/s (line {node.line}).")
                 return math.copysign(most, speed)
             return speed
 
-        final = target()
+        final = target(other.state.speed if other else 0.0)
         span_s = dynamics.span(final - initial)
         if dynamics.dimension == "distance" and span_s:
             span_s = span_s / mean if (mean := _mean_speed(initial, final)) else 0.0
@@ -73,7 +87,10 @@ def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
         if 0 < span_s < (least_s := span_at_rate(dynamics.shape, final - initial, limit)) - SAME_TIME_S:
             world.repair(f"{entity.name}'s change of speed was held to its limit of {limit:g} m/s2 (line {node.line}).")
             span_s = least_s
-        control = _SpeedChange(world, entity, dynamics.shape, span_s, target, continuous).begin()
+        control: Control = _SpeedChange(world, entity, dynamics.shape, span_s, final)
+        if other is not None and continuous:
+            control = _SpeedChase(world, entity, dynamics.shape, span_s, other, target)
+        control.begin()
         if not span_s:
             entity.state = entity.state._replace(speed=final)
         return control

@@ -56,7 +56,7 @@ REFUSALS = {
     'value="NaN" is not a number': (one_event(speed("NaN")), "NaN"),
     'value="1e9" is not a number from -1000 to 1000': (one_event(speed("1e9")), "1e9"),
     'dynamicsShape="bouncy" is not one of': (one_event(speed(5, "bouncy")), "bouncy"),
-    "<SynchronizeAction> is not supported": (one_event(tag("PrivateAction/SynchronizeAction")), "<Synchronize"),
+    "<TrafficAction> is not supported": (one_event(tag("GlobalAction/TrafficAction")), "<TrafficA"),
     "<Wobble> is not supported": (one_event(speed(tag("AbsoluteTargetSpeed", tag("Wobble"), value=1))), "<Wobble"),
     "'unit' of <AbsoluteTargetSpeed> is not supported": (
         one_event(speed(tag("AbsoluteTargetSpeed", value=1, unit="mph"))),
@@ -94,10 +94,3 @@ def test_missing_map_and_its_replacement(tmp_path):
     with pytest.raises(InputError, match=f"line {line_of(path, 'LogicFile')}: the map .*map.xodr does not exist"):
         Player(path)
     assert Player(path, map_file=moved).files == (path, moved)
-
-
-def test_carlas_dialect_is_refused(tmp_path):
-    path = write_scenario(tmp_path)
-    path.write_text(path.read_text().replace("<FileHeader", '<FileHeader description="CARLA:Example"'))
-    with pytest.raises(InputError, match="line 2: CARLA's left-handed dialect"):
-        Player(path)
