@@ -79,18 +79,24 @@ def read_body(node: ScenarioNode) -> Body:
     if properties.get("refpoint_x_offset", "").strip("0."):
         node.repair("esmini's property refpoint_x_offset is not applied; state the box and the axles from that point")
     hitch, coupler = node.find("TrailerHitch"), node.find("TrailerCoupler")
+    speed, acceleration, deceleration = (
+        performance.number(name, least=0, most=math.inf) if performance else math.inf for name in limits
+    )
     body = Body(
         category,
         (x, y, z),
         (length, width, height),
-        node.tag == "Vehicle",
-        properties.get("type") == "ego_vehicle",
-        axle.number("positionX", least=-MAX_SIZE_M, most=MAX_SIZE_M) if axle else 0.0,
-        *(performance.number(name, least=0, most=math.inf) if performance else math.inf for name in limits),
+        is_vehicle=node.tag == "Vehicle",
+        marked_ego=properties.get("type") == "ego_vehicle",
+        rear_axle_x=axle.number("positionX", least=-MAX_SIZE_M, most=MAX_SIZE_M) if axle else 0.0,
+        max_speed=speed,
+        max_acceleration=acceleration,
+        max_deceleration=deceleration,
+        hitch_x=hitch.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) if hitch else None,
+        coupler_x=coupler.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) if coupler else None,
+        object_type=_OBJECT_TYPES[node.tag],
+        ignores_heading=properties.get("ignoreHeadingForTrajMotion") == "true",
     )
-    hitch_x, coupler_x = (part and part.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) for part in (hitch, coupler))
-    body = replace(body, hitch_x=hitch_x, coupler_x=coupler_x, object_type=_OBJECT_TYPES[node.tag])
-    body = replace(body, ignores_heading=properties.get("ignoreHeadingForTrajMotion") == "true")
     return _as_in_carla(body, node) if node.document.is_carla else body
 
 

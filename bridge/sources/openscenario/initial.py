@@ -29,12 +29,16 @@ def read_init(node: ScenarioNode, world: World) -> Callable[[], None]:
             entities = world.members([holder])
             for action in (found for item in holder.children("PrivateAction") for found in private_actions(item)):
                 start = read_private_action(action, world)
-                stages[_stage(action)] += [_Step(action, e, partial(start, e)) for e in entities]
+                steps = [_Step(action, entity, partial(start, entity)) for entity in entities]
+                stages[_STAGES.get(action.tag, _LAST_STAGE)] += steps
+                if action.tag == "AssignRouteAction" and not _references(action):
+                    # Also ahead of time, since a relative position follows the route of the entity that it places.
+                    stages[_FIXED_ROUTE_STAGE] += steps
         else:
             perform, action = read_global_action(holder, world), holder.child()
             added = action.find("AddEntityAction")
             step = _Step(added or action, world.entity(action) if added else None, perform)
-            stages[_stage(step.node)].append(step)
+            stages[_STAGES.get(step.node.tag, _LAST_STAGE)].append(step)
 
     def perform_all() -> None:
         for stage, steps in enumerate(stages):
@@ -46,12 +50,6 @@ def read_init(node: ScenarioNode, world: World) -> Callable[[], None]:
                     step.entity.present = True
 
     return perform_all
-
-
-def _stage(node: ScenarioNode) -> int:
-    if node.tag == "AssignRouteAction" and not any(inner.has("entityRef") for inner in _with_descendants(node)):
-        return _FIXED_ROUTE_STAGE
-    return _STAGES.get(node.tag, _LAST_STAGE)
 
 
 def _bring_in_unplaced(steps: list[_Step], world: World) -> None:
@@ -69,7 +67,7 @@ def _in_order_of_need(steps: list[_Step], world: World) -> list[_Step]:
     sorter: TopologicalSorter[Entity | None] = TopologicalSorter()
     for step in steps:
         by_entity.setdefault(step.entity, []).append(step)
-        needed = [_lead(world.entity(node)) for node in _with_descendants(step.node) if node.has("entityRef")]
+        needed = [_lead(world.entity(node)) for node in _references(step.node)]
         sorter.add(step.entity, *(entity for entity in needed if entity is not step.entity))
     try:
         return [step for entity in sorter.static_order() for step in by_entity.get(entity, ())]
@@ -89,5 +87,6 @@ def _lead(entity: Entity) -> Entity:
     return entity
 
 
-def _with_descendants(node: ScenarioNode) -> list[ScenarioNode]:
-    return [node, *(found for child in node.children() for found in _with_descendants(child))]
+def _references(node: ScenarioNode) -> list[ScenarioNode]:
+    """The elements at or under a node that name an entity."""
+    return [node] * node.has("entityRef") + [found for child in node.children() for found in _references(child)]

@@ -97,6 +97,7 @@ class Player:
             entity.advance(state)
         self._steps += 1
         self.world.time_s = round(self._steps * self.world.step_s, 9)
+        self.world.signals.run_to(self.time_s)
         self._checked = False
         return True
 
@@ -120,7 +121,6 @@ class Player:
         return self.world.states_after(seconds)
 
     def _check_triggers(self) -> None:
-        self.world.signals.run_to(self.time_s)
         self._finish_controls()
         self._storyboard.settle()
         self._storyboard.decide()

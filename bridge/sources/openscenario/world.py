@@ -203,7 +203,7 @@ class World:
         """Where the entities that are there will be within the present step."""
         states = {}
         for entity in self.entities.values():
-            if entity.present and entity.tractor is None:
+            if entity.present and not (entity.tractor and entity.tractor.present):
                 states[entity] = state = self._state_after(entity, seconds)
                 for trailer in entity.train()[1:] if entity.trailer else ():
                     states[trailer] = state = self._towed(trailer, state, trailer.state.place)

@@ -58,6 +58,29 @@ def in_lane(s, lane=-1, *children, road=1, offset=0):
     return tag("Position/LanePosition", *children, roadId=road, laneId=lane, s=s, offset=offset)
 
 
+def at(x, y, holder="Position", **angles):
+    return tag(f"{holder}/WorldPosition", x=x, y=y, **angles)
+
+
+def follow(shape, timing=None, mode="position", closed="false"):
+    reference = tag("Timing", domainAbsoluteRelative=timing, scale=1, offset=0) if timing else tag("None")
+    parts = (
+        trajectory(shape, closed),
+        tag("TimeReference", reference),
+        tag("TrajectoryFollowingMode", followingMode=mode),
+    )
+    return tag("PrivateAction/RoutingAction/FollowTrajectoryAction", *parts)
+
+
+def trajectory(shape, closed="false"):
+    return tag("TrajectoryRef/Trajectory", tag("Shape", shape), name="t", closed=closed)
+
+
+def polyline(*points):
+    """Each point is x, y and perhaps a time."""
+    return tag("Polyline", *(tag("Vertex", at(x, y), **({"time": t[0]} if t else {})) for x, y, *t in points))
+
+
 def teleport(position):
     return tag("PrivateAction/TeleportAction", position)
 
@@ -110,7 +133,9 @@ def act(*events, actor="Ego", stop="", runs=1):
     return tag("Act", group, stop and tag("StopTrigger/ConditionGroup", stop), name="act")
 
 
-def write_scenario(folder: Path, *acts, init=None, stop="", roads=None, head="", bodies=None, globals="") -> Path:
+def write_scenario(
+    folder: Path, *acts, init=None, stop="", roads=None, head="", bodies=None, globals="", signals="", description=""
+) -> Path:
     """`init` gives each entity's Init actions; by default Ego does 10 m/s from s = 100 on a straight road."""
     init = init or {"Ego": start(100)}
     write_map(folder, roads or road())
@@ -122,7 +147,11 @@ def write_scenario(folder: Path, *acts, init=None, stop="", roads=None, head="",
         tag("Story", *acts, name="story"),
         stop and tag("StopTrigger/ConditionGroup", stop),
     )
-    parts = tag("FileHeader", revMajor=1, revMinor=2), head, tag("RoadNetwork/LogicFile", filepath="map.xodr")
+    parts = (
+        tag("FileHeader", revMajor=1, revMinor=2, description=description),
+        head,
+        tag("RoadNetwork", tag("LogicFile", filepath="map.xodr"), signals),
+    )
     path = folder / "scenario.xosc"
     path.write_text(tag("OpenSCENARIO", *parts, tag("Entities", *objects), storyboard), encoding="utf-8")
     return path

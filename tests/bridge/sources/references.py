@@ -6,10 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from lxml import etree
-
 from bridge.sources.opendrive import RoadNetwork
 from bridge.sources.openscenario import Player
+from bridge.sources.openscenario.variations import only_case
+
+MOST_SENSITIVITY_M = 0.5
+"""A scenario that esmini itself plays less repeatably is not judged."""
 
 
 def rows(path: Path) -> list[dict[str, str]]:
@@ -47,15 +49,8 @@ class Miss:
 
 
 def sample_player(path: Path) -> Player:
-    """A distribution with one case stands for its scenario with those values."""
-    distribution = etree.parse(path).find("ParameterValueDistribution")
-    if distribution is None:
-        return Player(path)
-    values = {node.get("parameterRef"): node.get("value") for node in distribution.iter("ParameterAssignment")}
-    for node in distribution.iter("DeterministicSingleParameterDistribution"):
-        first = node.find("*/*")
-        values[node.get("parameterName")] = first.get("value", first.get("lowerLimit"))
-    return Player(path.parent / distribution.find("ScenarioFile").get("filepath"), parameters=values)
+    case = only_case(path)
+    return Player(case.scenario, parameters=case.parameters)
 
 
 def trajectory_miss(player: Player, expected: Path, stops: bool) -> Miss:

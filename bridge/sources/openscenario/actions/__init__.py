@@ -75,7 +75,7 @@ def private_actions(node: ScenarioNode) -> list[ScenarioNode]:
 
 
 def read_private_action(node: ScenarioNode, world: World) -> PrivateAction:
-    return node.attempt(lambda: node.pick(_PRIVATE)(node, world), lambda entity: None)
+    return node.attempt(lambda: node.pick(_PRIVATE)(node, world), None) or (lambda entity: None)
 
 
 def read_global_action(holder: ScenarioNode, world: World) -> GlobalAction:

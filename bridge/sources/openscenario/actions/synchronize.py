@@ -85,13 +85,20 @@ class _Synchronize(Control):
             closing *= math.cos(place.heading - road_heading(place.spot))
         left_m = max(abs(self._own.ahead_m()) - meeting.tolerance_m, 0.0)
         self._has_waited |= closing < _STILL or not meeting.master.earlier
+        if closing < -_STILL:
+            self.world.note(
+                f"{meeting.master.name} was going away from its target, so {self.entity.name} gave up meeting it."
+            )
+            self._pace, self._arrival_s = Pace(meeting.final_speed() if meeting.final_speed else speed), 0.0
+            return
         if closing < _STILL:
             self._pace, self._arrival_s = Pace(0.0), math.inf
             return
         seconds = max(abs(master_m) - meeting.master_tolerance_m, 0.0) / closing
         self._arrival_s = self.world.time_s + seconds
         if meeting.final_speed is None:
-            if seconds <= self.world.step_s:
+            # In the last moment, the least error in place would ask for a wild speed.
+            if seconds < self.world.step_s / 2:
                 self._pace = Pace(speed)
             elif (final := 2 * left_m / seconds - speed) >= 0:
                 self._pace = Pace(speed).ramp(seconds, final)

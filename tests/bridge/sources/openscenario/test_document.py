@@ -1,17 +1,20 @@
 import pytest
 
-from bridge.sources.openscenario import Player
+from bridge.sources.openscenario import Player, unsupported_elements
 from generator.errors import InputError
 from tests.bridge.sources.builders import (
     act,
     at_time,
+    by_value,
     event,
     line_of,
     on_state,
+    road,
     speed,
     start,
     state_at,
     tag,
+    teleport,
     vehicle,
     write_scenario,
 )
@@ -94,3 +97,49 @@ def test_missing_map_and_its_replacement(tmp_path):
     with pytest.raises(InputError, match=f"line {line_of(path, 'LogicFile')}: the map .*map.xodr does not exist"):
         Player(path)
     assert Player(path, map_file=moved).files == (path, moved)
+
+
+def test_overrides_reach_what_depends_on_them_and_are_checked(tmp_path):
+    path = write_scenario(tmp_path, head=declare(POSITIVE, kph=36, v="${$kph / 3.6}"), init={"Ego": start(0, "$v")})
+    assert [state_at(Player(path, parameters=values), 0).speed for values in ({"kph": "72"}, {})] == [20, 10]
+    for values, cause in [
+        ({"kph": "-1"}, "must be greaterThan 0"),
+        ({"kph": "fast"}, "parameter kph: .* not a number"),
+    ]:
+        with pytest.raises(InputError, match=f"line {line_of(path, 'kph')}: .*{cause}"):
+            Player(path, parameters=values)
+    with pytest.raises(InputError, match=r"no parameter 'mph' to set \(declared: kph, v\)"):
+        Player(path, parameters={"mph": "1"})
+
+
+def test_every_unsupported_element_is_listed(tmp_path):
+    swarm = event(tag("GlobalAction/TrafficAction"), by_value(tag("UserDefinedValueCondition")))
+    path = write_scenario(tmp_path, act(swarm, event(teleport(tag("Position/GeoPosition")), name="geo")))
+    tags = ["<TrafficAction", "<UserDefinedValueCondition", "<GeoPosition"]
+    found = [(error.place, error.cause) for error in unsupported_elements(path)]
+    assert found == [(line_of(path, name), f"{name}> is not supported") for name in tags]
+    assert unsupported_elements(write_scenario(tmp_path)) == []
+
+
+def test_a_changed_map_or_catalog_is_read_again(tmp_path):
+    head, body = (
+        tag("CatalogLocations/VehicleCatalog/Directory", path="."),
+        tag("CatalogReference", catalogName="Cars", entryName="car"),
+    )
+    worlds = []
+    for size in (4, 4, 5):
+        (tmp_path / "cars.xosc").write_text(tag("OpenSCENARIO/Catalog", vehicle(length=size), name="Cars"))
+        worlds.append(Player(write_scenario(tmp_path, head=head, bodies={"Ego": body}, roads=road(y=size))).world)
+    assert worlds[0].network is worlds[1].network
+    assert [(w.entities["Ego"].body.size[0], w.entities["Ego"].state.place.y) for w in worlds] == [
+        (4, 2),
+        (4, 2),
+        (5, 3),
+    ]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_file_saved_another_way_plays_the_same(tmp_path, encoding, newline):
+    path = write_scenario(tmp_path, init={"Ego": start(" 100 "), "Fußgänger": start("+5E1")})
+    path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline=newline)
+    assert [state_at(Player(path), 1, name).place.x for name in ("Ego", "Fußgänger")] == pytest.approx([110, 60])

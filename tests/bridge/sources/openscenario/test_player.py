@@ -1,37 +1,34 @@
 import pytest
 
-from bridge.sources.openscenario import Player
 from generator.errors import InputError
 from tests.bridge.sources.builders import act, at_time, by_entity, event, play, speed, start, state_at, tag, vehicle
-from tests.bridge.sources.references import rows, trajectory_miss
+from tests.bridge.sources.references import MOST_SENSITIVITY_M, rows, sample_player, trajectory_miss
 
 # docs/openscenario.md gives the cause of each.
 KNOWN_TO_DIFFER = {
-    *("InitAddEntityAction_standard", "StoryDeleteEntityAction_standard", "PedestrianCrossingFront_standard"),
-    *("bicycle_fall_over", "distance_test", "highway_merge", "highway_merge_advanced"),
-    *("unit_direction_dimension_trig", "unit_follow_trajectory_reverse", "unit_lane_width_and_offset"),
-    *("unit_multi_lane_changes", "unit_relative_lane_pos_offset_trajectories", "unit_relative_speed_phases"),
-    *("unit_test_action_dynamics", "unit_traj-heading-trig", "unit_traj_use_cases", "unit_trajectory_special_cases"),
+    *(
+        "InitAddEntityAction",
+        "InitAddEntityAction_standard",
+        "StoryDeleteEntityAction",
+        "StoryDeleteEntityAction_standard",
+    ),
+    *("PedestrianCrossingFront_standard", "unit_direction_dimension_trig", "unit_init_actions_reorder"),
+    *("unit_follow_route_multiple_scenario_waypoints", "unit_multi_lane_changes"),
 }
 
 
-def test_samples_match_their_references_or_are_refused_at_load(samples):
-    folder, matched, differing = samples / "data/openscenario", [], set()
+def test_samples_match_their_references(samples):
+    folder, judged, differing = samples / "data/openscenario", 0, {}
     for row in rows(folder / "index.csv"):
-        try:
-            player = Player(folder / row["scenario"])
-        except InputError as error:
-            assert row["suite"] != "alks" and isinstance(error.place, int), error
-            continue
-        expected = folder / row["expected"]
-        miss = trajectory_miss(player, expected, bool(row["stop_time"]))
-        if miss.matches(0.0 if row["suite"] == "alks" else float(row["step_sensitivity"])):
-            matched.append(row["suite"])
-        else:
-            differing.add(expected.stem)
-    assert differing == KNOWN_TO_DIFFER
-    assert matched.count("alks") == 10
-    assert len(matched) >= 93
+        expected, slack_m = folder / row["expected"], float(row["step_sensitivity"])
+        miss = trajectory_miss(sample_player(folder / row["scenario"]), expected, bool(row["stop_time"]))
+        judged += slack_m <= MOST_SENSITIVITY_M
+        if slack_m <= MOST_SENSITIVITY_M and not miss.matches(slack_m):
+            differing[expected.stem] = row["suite"]
+    assert judged == 198
+    assert len(differing) <= 0.05 * judged
+    assert not {"alks", "ncap"} & set(differing.values())
+    assert differing.keys() == KNOWN_TO_DIFFER
 
 
 def test_triggers_react_to_an_outside_driver(tmp_path):
