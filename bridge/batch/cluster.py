@@ -49,8 +49,8 @@ class RayWorker:
 
     def _finished(self, future: Future[Reply]) -> None:
         if error := future.exception():
-            # Ray's messages run to many lines, with the cause at the end.
-            detail = str(error).strip().rpartition("\n")[2][:200]
+            # Ray's messages run to many lines, and the last begins with the cause.
+            detail = str(error).strip().rpartition("\n")[2].partition(". ")[0]
             self._deliver({"fault": "crash", "cause": f"its Ray worker died ({detail})"})
         else:
             self._deliver(future.result())

@@ -38,7 +38,7 @@ class BatchFolder:
         self._taken = {BATCH_FILE}
         self._tries: Counter[str] = Counter()
         for entry in sorted(path.iterdir()):
-            if stamp := (_read_run(entry) or {}).get(_STAMP):
+            if isinstance(stamp := (_read_run(entry) or {}).get(_STAMP), dict) and "job" in stamp:
                 self._stored.setdefault(_key(stamp["job"]), entry.name)
                 _sweep(entry)
             if not _is_remnant(entry):

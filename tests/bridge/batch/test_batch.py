@@ -15,6 +15,8 @@ from bridge.batch.runner import Runner
 from generator.settings import DRAFT_FOLDER
 from tests.bridge.batch.support import jobs_in, one_of, results_in, scenario, simreal, speeds, variation
 from tests.bridge.sources.builders import tag, vehicle
+from tests.carla_server import Script, Server
+from tests.carla_server.script import STRAIGHT_ROAD
 
 
 def speed_in(folder):
@@ -184,6 +186,16 @@ def test_a_worker_loads_its_model_once(tmp_path, monkeypatch):
     assert runner.handle({"source": "absent", "out": str(tmp_path / "b")})["fault"] == "input"
     assert runner.handle({"source": "cut_in", "out": str(tmp_path / "c")}) == {}
     assert loads == [("draft", "cpu")]
+
+
+def test_carla_plays_the_cases_one_at_a_time(tmp_path, capsys):
+    script, out = Script([], [], towns={"Straight": STRAIGHT_ROAD}, synchronous=False, step_s=None), tmp_path / "out"
+    with Server(script) as server:
+        carla = ["--sim", "carla", "--port", server.port, "--timeout", 60]
+        assert simreal("batch", "convert", speeds(tmp_path, 5, 7), *carla, "--jobs", 2, "-o", out) == 0
+        assert server.state()["actors"] == []
+    assert "--jobs 2 is cut to 1" in capsys.readouterr().err
+    assert [speed_in(out / name) for name in jobs_in(out)] == pytest.approx([5, 7], abs=0.01)
 
 
 def too_many(folder):
