@@ -17,6 +17,7 @@ MAX_FPS = 1000.0
 TELEPORT_SPEED = 150.0
 """Metres per second. A body that moves faster between two frames has jumped, and is not interpolated."""
 _SAME_TIME_S = 1e-6
+_SLIGHT_TURN = 0.9995
 
 
 def check_timing(fps: float | None, seconds: float | None) -> None:
@@ -95,6 +96,11 @@ def interpolate(start: Poses, end: Poses, share: Floats, gap_s: Floats) -> Poses
     step = end.position - start.position
     share = np.where(np.linalg.norm(step, axis=1) > TELEPORT_SPEED * gap_s, 0.0, share)
     rotation = start.rotation.copy()
-    for row in np.flatnonzero((share > 0) & (start.rotation != end.rotation).any(axis=1)):
+    turns, alignment = (share > 0) & (start.rotation != end.rotation).any(axis=1), (rotation * end.rotation).sum(axis=1)
+    # Over a slight turn slerp is a straight blend, which can be done for all rows at once.
+    slight = turns & (alignment > _SLIGHT_TURN)
+    blend = rotation[slight] + share[slight, None] * (end.rotation[slight] - rotation[slight])
+    rotation[slight] = blend / np.linalg.norm(blend, axis=1, keepdims=True)
+    for row in np.flatnonzero(turns & ~slight):
         rotation[row] = Quaternion.slerp(Quaternion(rotation[row]), Quaternion(end.rotation[row]), share[row]).elements
     return Poses(start.position + share[:, None] * step, rotation)

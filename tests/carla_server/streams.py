@@ -10,7 +10,7 @@ from collections import Counter, defaultdict, deque
 from tests.carla_server import wire
 
 _SUBSCRIBE_S = 5.0
-_HISTORY_TICKS = 400
+_HISTORY_TICKS = 3000
 
 
 class Streams:

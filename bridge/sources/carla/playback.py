@@ -57,7 +57,7 @@ def play_in_carla(
     loaded = load_world(client, world.network.file, timeout_s)
     sampler, frames, boxes = Sampler(fps, seconds or OPEN_ENDED_S), [], 0
     with held_signals() as stopped, Owner(client, step_for(fps)) as owner:
-        stage = Stage(owner, player, step_for(fps))
+        stage = Stage(owner, player, step_for(fps), parameters)
         stage.show(player.states())
         hero_id = str(stage.actors[hero][0].id)
         with Hook(client, ego=hero_id, rig=rig, timeout_s=timeout_s, advance=stage.advance, stopped=stopped) as hook:
@@ -79,6 +79,8 @@ def play_in_carla(
         notes.append(f"The scene ends early: {hook.ending}.")
     elif sampler.is_done and seconds is None:
         notes.append(f"The scene was cut at {OPEN_ENDED_S:g} s; --seconds sets the length.")
+    if world.signals.states:
+        notes.append("The scenario's signal states drive its triggers only; the scene's lights are CARLA's own.")
     if hook.observer.network.roads.keys() != world.network.roads.keys():
         notes.append(f"CARLA's {hook.observer.town} has other roads than {world.network.file.name}.")
     scene = scene_of_frames(frames, fps, rig)

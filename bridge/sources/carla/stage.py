@@ -1,6 +1,7 @@
 """Mirrors the entities of a running scenario as actors in CARLA."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from bridge.sources.carla.owner import Owner, transform_of
 from bridge.sources.carla.remarks import Remarks
 from bridge.sources.carla.weather import weather_to_carla
 from bridge.sources.openscenario import Player
+from bridge.sources.openscenario.bodies import body_node
 from bridge.sources.openscenario.document import read_document
 from bridge.sources.openscenario.world import Entity, State
 
@@ -24,14 +26,18 @@ _SPAWN_HEIGHT_M, _SPAWN_SPACING_M = 100.0, 10.0
 class Stage:
     """Keeps one actor, with its physics off, where the player has each entity."""
 
-    def __init__(self, owner: Owner, player: Player, step_s: float) -> None:
+    def __init__(
+        self, owner: Owner, player: Player, step_s: float, parameters: Mapping[str, str] | None = None
+    ) -> None:
+        """`parameters` are those that the player was given."""
         self.actors: dict[Entity, tuple[Any, np.ndarray]] = {}
         """Each with its [4, 4] entity_from_actor."""
         self.notes = Remarks()
         self.frame, self.time_s = -1, 0.0
         """CARLA's number for the latest step, and the scenario's time at it."""
         self._owner, self._player, self._step_s, self._steps = owner, player, step_s, 0
-        self._models = _models(player.files[0])
+        self._models = _models(player.files[0], parameters)
+        self._ego = player.find_ego()
         self._weather: Weather | None = None
         with simulator_calls("reporting its weather"):
             before = owner.world.get_weather()
@@ -50,6 +56,7 @@ class Stage:
 
     def show(self, states: dict[Entity, State]) -> None:
         carla, owner, commands = import_carla(), self._owner, []
+        states = {entity: state for entity, state in states.items() if entity.visible or entity is self._ego}
         for entity in [entity for entity in self.actors if entity not in states]:
             owner.destroy(self.actors.pop(entity)[0])
         for entity, state in states.items():
@@ -80,7 +87,7 @@ class Stage:
             box = CarlaBox.of(actor.bounding_box)
         repaired = body_of(Description(actor.id, type_id), box, Remarks())
         box = repaired.box if repaired else box
-        self.notes.add(f"CARLA's {type_id}, {size_text(box.size)}, plays", entity.name)
+        self.notes.add(f"Played by CARLA's {type_id}, {size_text(box.size)}", entity.name)
         # The two boxes share their centre in plan, and the actor stands on the ground.
         (x, y, _), (own_x, own_y, own_z, *_) = entity.body.centre, box.pose
         entity_from_actor = np.eye(4)
@@ -93,7 +100,7 @@ class Stage:
         body = entity.body
         kind = "walker." if body.category == "pedestrian" else "vehicle." if body.is_vehicle else "static."
         offered = [blueprint.id for blueprint in self._owner.library.filter(kind + "*")]
-        if named := self._models[entity.name].intersection(offered):
+        if named := self._models.get(entity.name, set()).intersection(offered):
             return min(named)
         ranked = [
             (listed.category != body.category, math.dist(listed.size, body.size), type_id)
@@ -105,12 +112,9 @@ class Stage:
         return min(ranked)[2]
 
 
-def _models(scenario: Path) -> dict[str, set[str]]:
+def _models(scenario: Path, parameters: Mapping[str, str] | None) -> dict[str, set[str]]:
     """By entity: what its file calls its model. Scenarios written for CARLA put a blueprint's id there."""
-    models = {}
-    for child in read_document(scenario).child("Entities").children():
-        entity = child.resolved("ScenarioObject")
-        bodies = [node for node in entity.children() if node.tag != "ObjectController"]
-        body = bodies[0].resolved("Vehicle", "Pedestrian", "MiscObject")
-        models[entity.text("name")] = {body.text(key, "") for key in ("name", "model", "model3d")}
-    return models
+    return {
+        entity.text("name"): {body_node(entity).text(key, "") for key in ("name", "model", "model3d")}
+        for entity in read_document(scenario, parameters).children("Entities/ScenarioObject")
+    }

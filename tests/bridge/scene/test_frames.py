@@ -53,6 +53,14 @@ def test_frames_between_ticks_are_interpolated_and_keep_the_earlier_state():
     assert [frame.weather.rain for frame in frames] == [0, 0, 0, 1]
 
 
+@pytest.mark.parametrize("turn", [0.001, 0.05, 0.07, 3.0])
+def test_slight_and_sharp_turns_are_interpolated_evenly(turn):
+    sampler = Sampler(10)
+    ticks = [replace(tick(0, t), boxes=boxes_of([box(0, 0, yaw=yaw)])) for t, yaw in ((0, 1), (0.4, 1 + turn))]
+    turned = [frame.boxes.pose.rotation[0] for one in ticks for frame in sampler.push(one)]
+    np.testing.assert_allclose(turned, quaternion_from_euler(np.linspace(1, 1 + turn, 5)), atol=1e-6)
+
+
 def test_a_single_precision_step_stays_on_its_ticks():
     step_s, sampler, one = float(np.float32(0.05)), Sampler(0.01), tick(0, 0)
     ticks = (replace(one, time_s=n * step_s, source_frame=n) for n in range(0, 200_001, 1000))

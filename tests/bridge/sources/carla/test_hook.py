@@ -114,6 +114,12 @@ def test_parked_vehicles_appear_once_each():
     assert any("parked bicycle had a box of no size" in line for line in origin.repairs)
 
 
+def test_parked_vehicles_come_into_range_as_the_ego_moves():
+    scenery = [Scenery(i, 14, ((x, 6, 0.8), (2.3, 1.0, 0.8), (0, 0, 0))) for i, x in enumerate([40, 700])]
+    ticks, *_ = watch(Script([hero(jumps={2: (650, 0, 0, 0, 0, 0)})], scenery), 2)
+    assert [tick.boxes.track.tolist() for tick in ticks] == [["1", "parked-0"], ["1", "parked-1"]]
+
+
 def test_unsound_boxes_and_missing_base_types_are_repaired_and_listed(tmp_path):
     bicycle, huge = {"base_type": "bicycle"}, ((0, 0, 250), (0.8, 0.3, 250), (0, 0, 0))
     actors = [

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import bridge
 from bridge.scene import load_rig
 from bridge.sources.footage import read_reference_frames
 from tests.bridge.sources.carla.support import MIRROR, camera, hero, record, recorder, result, transform, worst_error_m
@@ -53,6 +54,10 @@ def test_at_variable_steps_frames_are_whole_ticks_so_that_labels_fit_images(tmp_
     assert worst_error_m(scene, history) < 0.01
     assert saved(tmp_path, "front") == {i: (scene.source_frame[i], 2) for i in range(10)}
     assert np.abs(scene.time_s - np.arange(10) / 10).max() < 0.043
+    out = tmp_path / "rendered"
+    run = bridge.render(tmp_path, out, model="draft", reference=tmp_path / "reference", seconds=0.3)
+    assert str(tmp_path / "reference/front.png") in run["inputs"]
+    assert (out / "video/front.mp4").is_file()
 
 
 @pytest.mark.parametrize("rig", ["av2", None])
