@@ -79,9 +79,8 @@ def crowd(entities: int, seconds: float) -> None:
         start = time.process_time()
         scene = read_scenario(path, rig=load_rig(), seconds=seconds)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"{entities} entities for {seconds:g} s: {len(scene.boxes)} boxes, {time.process_time() - start:.1f} s, peak {peak_mb:.0f} MB"
-    )
+    spent_s = time.process_time() - start
+    print(f"{entities} entities for {seconds:g} s: {len(scene.boxes)} boxes, {spent_s:.1f} s, peak {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import shapely
 from bridge.scene.poses import Floats
 from bridge.sources.opendrive.links import Links
 from bridge.sources.opendrive.objects import Signal
+from bridge.sources.opendrive.plan_view import Offset
 from bridge.sources.opendrive.road import Road
 
 _INDEX_STEP_M = 10.0
@@ -29,6 +30,8 @@ class RoadNetwork:
     repairs: tuple[str, ...] = ()
     signal_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The ids of each <controller>'s signals, by its id."""
+    offset: Offset = field(default=Offset())
+    """The header's, which has been applied to everything here."""
 
     def stretches_near(self, place: shapely.Geometry, range_m: float) -> list[tuple[Road, float, float]]:
         """Short stretches (road, first s, last s) that together hold all the road within `range_m` of `place`."""

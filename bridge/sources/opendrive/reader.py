@@ -47,7 +47,7 @@ def _read(path: Path) -> RoadNetwork:
         node.text("id", ""): tuple(control.text("signalId", "") for control in node.children("control"))
         for node in root.children("controller")
     }
-    return RoadNetwork(root.file, roads, links, tuple(signals), tuple(crosswalks), tuple(repairs), groups)
+    return RoadNetwork(root.file, roads, links, tuple(signals), tuple(crosswalks), tuple(repairs), groups, offset)
 
 
 def _read_offset(root: Node) -> Offset:

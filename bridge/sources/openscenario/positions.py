@@ -64,9 +64,11 @@ def offset_along_t(node: ScenarioNode, offset: float, spot: Spot) -> float:
 def _world(node: ScenarioNode, world: World) -> Position:
     x, y = _metres(node, "x", None, MAX_COORDINATE_M), _leftward(node, "y", None, MAX_COORDINATE_M)
     z = _metres(node, "z", 0.0, MAX_COORDINATE_M)
-    orientation = Orientation(node)
-    place = orientation.tilted(place_in_world(world.network, x, y, z, orientation.heading(0.0)))
-    place = _at_height(place, z, node, world) if z else place
+    # The map's own coordinates are meant, so they move with it.
+    orientation, offset = Orientation(node), world.network.offset
+    x, y = rotated(x + offset.x, y + offset.y, offset.heading)
+    place = place_in_world(world.network, x, y, z + offset.z, orientation.heading(0.0) + offset.heading)
+    place = orientation.tilted(_at_height(place, z + offset.z, node, world) if z else place)
     return lambda: place
 
 
@@ -99,13 +101,16 @@ def _relative_to_entity(node: ScenarioNode, world: World) -> Position:
 
 def _road_and_s(node: ScenarioNode, world: World) -> tuple[Road, float]:
     road, s = node.lookup("roadId", world.network.roads, "road"), node.number("s")
-    # A waypoint only picks a road.
-    is_rough = next(node.element.iterancestors("Waypoint"), None) is not None
+    # Waypoints and targets only say where to head for.
+    is_rough = (
+        next(node.element.iterancestors("Waypoint", "AcquirePositionAction", "SynchronizeAction", "Condition"), None)
+        is not None
+    )
     if not -_ROAD_END_SLACK_M <= s <= road.length + _ROAD_END_SLACK_M:
         cause = f"s={s:g} is not on road {road.id!r}, which is {road.length:g} m long"
         if not is_rough:
             raise node.error(cause)
-        node.repair(f"{cause}, so the waypoint was put at its end")
+        node.repair(f"{cause}, so it was put at its end")
     return road, min(max(s, 0.0), road.length)
 
 

@@ -52,7 +52,7 @@ def assemble(root: ScenarioNode, map_file: str | Path | None, step_s: float) -> 
     world.signals = read_signals(root, world.network)
     if root.document.is_carla:
         world.note(
-            "Read in CARLA's dialect: left-handed, and with no condition edges. Actions keep the standard's meaning, "
+            "Read in CARLA's dialect: left-handed, and with no condition edges. CARLA's physics is not run, "
             "so timing can differ from scenario_runner's."
         )
     scenario = Scenario(world, read_init(storyboard.child("Init"), world), read_storyboard(storyboard, world))

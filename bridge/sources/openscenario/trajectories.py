@@ -151,8 +151,9 @@ class Trajectory:
         u = np.linspace(self._knots[self._order - 1], self._knots[len(controls)], steps + 1)
         points, shares = nurbs.basis(self._knots, self._weights, self._order, u)
         rows = np.einsum("uk,ukc->uc", shares, table[points])
+        unweighted = nurbs.basis(self._knots, np.ones(len(controls)), self._order, u)
         # A control point's time is when the curve is drawn to it most.
-        times = np.interp(u, nurbs.peaks(points, shares, u, len(controls)), self._times).tolist()
+        times = np.interp(u, nurbs.peaks(*unweighted, u, len(controls)), self._times).tolist()
         dx, dy = np.gradient(rows[:, :2], axis=0).T
         is_turned = all(self._turned)
         knots = [

@@ -115,6 +115,7 @@ class Entity:
     route: Route = field(default=Route())
     trailer: "Entity | None" = None
     tractor: "Entity | None" = None
+    was_deleted: bool = False
     visible: bool = True
     has_controller: bool = False
     is_paced: bool = False
@@ -224,8 +225,8 @@ class World:
         return State(place, towing.speed, towing.acceleration, state.odometer_m + gone_m, forward_m)
 
     def state_of(self, entity: Entity, node: ScenarioNode) -> State:
-        """For an element that cannot do without the entity."""
-        if not entity.present:
+        """For an element that cannot do without the entity. A deleted one counts as where it last was."""
+        if not entity.present and not entity.was_deleted:
             raise node.error(f"<{node.tag}> refers to {entity.name!r}, which has no position at {self.time_s:g} s")
         return entity.state
 

@@ -45,7 +45,7 @@ class Miss:
     """Who is first more than 0.5 m off, and when."""
 
     def matches(self, slack_m: float) -> bool:
-        return self.metres <= 0.5 + slack_m and self.end_s <= 0.3 and self.same_entities
+        return self.metres <= 0.5 + slack_m and round(self.end_s, 6) <= 0.3 and self.same_entities
 
 
 def sample_player(path: Path) -> Player:

@@ -36,7 +36,7 @@ def read_entity_action(node: ScenarioNode, world: World) -> GlobalAction:
         if position is None:
             for member in entity.train():
                 member.stop_controls()
-                member.present = False
+                member.was_deleted, member.present = member.was_deleted or member.present, False
             if entity.tractor is not None:
                 _uncouple(entity.tractor)
         elif entity.present:

@@ -125,9 +125,11 @@ def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
             span_s = math.sqrt(shape.peak_bend * abs(still_to_go()) / most) if most else math.inf
         control = _sidestep(world, entity, spot, target(spot), Dynamics(shape or LINEAR, "time", span_s))
         control.keeps_headway = True
-        if continuous and other is None:
+        # An offset from the entity's own place counts from where it is now, or it would run from itself for ever.
+        follows = continuous and other not in (None, entity)
+        if continuous and not follows:
             node.repair("this continuous <LaneOffsetAction> ends on arrival, since its fixed offset is kept anyway")
-        control.still_to_go = still_to_go if continuous and other else None
+        control.still_to_go = still_to_go if follows else None
         return control
 
     return start

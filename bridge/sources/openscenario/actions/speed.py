@@ -30,6 +30,20 @@ class _SpeedChange(Control):
         return self.elapsed_s >= self._span_s - SAME_TIME_S
 
 
+class _SpeedHold(Control):
+    """CARLA's dialect reads a step's value as how long or how far the action lasts, and its stories wait on that."""
+
+    longitudinal = True
+
+    def __init__(self, world: World, entity: Entity, dimension: str, value: float) -> None:
+        super().__init__(world, entity)
+        self._by_distance, self._value, self._start_m = dimension == "distance", value, entity.state.odometer_m
+
+    def is_done(self) -> bool:
+        spent = self.entity.state.odometer_m - self._start_m if self._by_distance else self.elapsed_s
+        return spent >= self._value - SAME_TIME_S
+
+
 class _SpeedChase(Control):
     """Towards another entity's speed as that changes, and then with it for good."""
 
@@ -60,7 +74,9 @@ class _SpeedChase(Control):
 
 
 def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
-    dynamics = Dynamics.read(node.child("SpeedActionDynamics"))
+    stated = node.child("SpeedActionDynamics")
+    dynamics, dimension = Dynamics.read(stated), stated.text("dynamicsDimension")
+    is_held = node.document.is_carla and stated.text("dynamicsShape") == "step" and dimension != "rate"
     goal = node.child("SpeedActionTarget/*").resolved("AbsoluteTargetSpeed", "RelativeTargetSpeed")
     value = goal.number("value", least=-MAX_SPEED, most=MAX_SPEED)
     other = world.entity(goal) if goal.tag == "RelativeTargetSpeed" else None
@@ -90,6 +106,8 @@ def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
         control: Control = _SpeedChange(world, entity, dynamics.shape, span_s, final)
         if other is not None and continuous:
             control = _SpeedChase(world, entity, dynamics.shape, span_s, other, target)
+        elif is_held:
+            control = _SpeedHold(world, entity, dimension, stated.number("value"))
         control.begin()
         if not span_s:
             entity.state = entity.state._replace(speed=final)

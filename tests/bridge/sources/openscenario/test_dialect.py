@@ -1,10 +1,14 @@
 import math
 
 import numpy as np
+import pytest
 
 from bridge.sources.openscenario import Player
 from tests.bridge.sources.builders import (
+    act,
     by_value,
+    event,
+    on_state,
     play,
     speed,
     start,
@@ -72,3 +76,10 @@ def test_examples_start_where_scenario_runner_puts_them(samples):
         place = state_at(players[row["scenario"]], 0, row["name"]).place
         assert math.dist(place[:2], (float(row["x"]), float(row["y"]))) < 0.01, row
         assert abs(math.remainder(place.heading - float(row["heading"]), math.tau)) < 1e-3, row
+
+
+@pytest.mark.parametrize(("description", "x"), [("CARLA:", 130), ("", 100)])
+def test_a_step_in_speed_lasts_for_its_value_only_in_the_dialect(tmp_path, description, x):
+    wait = event(speed(0), on_state("event", "event", "completeState"), name="wait")
+    player = play(tmp_path, act(event(speed(5, "step", "distance", 30)), wait), description=description)
+    assert state_at(player, 9).place.x == pytest.approx(x)

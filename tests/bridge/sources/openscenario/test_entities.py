@@ -144,3 +144,21 @@ def test_the_time_of_day_runs_if_it_is_animated(tmp_path):
     stop = by_value(tag("TimeOfDayCondition", dateTime="2024-06-21T12:00:03", rule="greaterOrEqual"))
     player = play(tmp_path, globals=tag("GlobalAction/EnvironmentAction/Environment", noon, name="e"), stop=stop)
     assert (player.play_to(5), player.time_s) == (None, 3)
+
+
+def test_a_deleted_entity_can_be_added_relative_to_where_it_was(tmp_path):
+    def entity_action(action):
+        return tag("GlobalAction/EntityAction", action, entityRef="Ego")
+
+    ahead = tag("AddEntityAction/Position/RelativeLanePosition", entityRef="Ego", ds=50, dLane=0)
+    story = act(
+        event(entity_action(tag("DeleteEntityAction")), at_time(1)), event(entity_action(ahead), at_time(2), name="add")
+    )
+    assert state_at(play(tmp_path, story), 3).place.x == pytest.approx(170)
+
+
+def test_a_continuous_offset_from_the_entity_itself_does_not_run_away(tmp_path):
+    target = tag("LaneOffsetTarget/RelativeTargetLaneOffset", entityRef="Ego", value=1)
+    dynamics = tag("LaneOffsetActionDynamics", dynamicsShape="cubic", maxLateralAcc=1)
+    action = tag("PrivateAction/LateralAction/LaneOffsetAction", dynamics, target, continuous="true")
+    assert state_at(play(tmp_path, act(event(action))), 9).place.y == pytest.approx(-1)

@@ -4,12 +4,14 @@ import pytest
 
 from bridge.sources.openscenario import Player
 from tests.bridge.sources.builders import (
+    at,
     cubic,
     in_lane,
     lane,
     play,
     road,
     section,
+    speed,
     start,
     state_at,
     tag,
@@ -85,3 +87,9 @@ def test_a_lane_that_tapers_away_hands_over_to_its_neighbour(tmp_path):
     assert state_at(play(tmp_path, roads=roads, init={"Ego": start(180, lane=-2)}), 3).place[:2] == pytest.approx(
         (210, -2)
     )
+
+
+def test_a_world_position_moves_with_the_maps_offset(tmp_path):
+    roads = tag("header/offset", x=1000, y=0, z=5, hdg=math.pi / 2) + road()
+    place = state_at(play(tmp_path, roads=roads, init={"Ego": teleport(at(100, -2)) + speed(10)}), 1).place
+    assert place[:4] == pytest.approx((2, 1110, 5, math.pi / 2))
