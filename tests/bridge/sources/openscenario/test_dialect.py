@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bridge.sources.openscenario import Player
+from bridge.sources.openscenario.world import STEP_S
 from tests.bridge.sources.builders import (
     act,
     by_value,
@@ -78,7 +79,7 @@ def test_examples_start_where_scenario_runner_puts_them(samples):
         assert abs(math.remainder(place.heading - float(row["heading"]), math.tau)) < 1e-3, row
 
 
-@pytest.mark.parametrize(("description", "x"), [("CARLA:", 130), ("", 100)])
+@pytest.mark.parametrize(("description", "x"), [("CARLA:", 130), ("", 100 + 5 * STEP_S)])
 def test_a_step_in_speed_lasts_for_its_value_only_in_the_dialect(tmp_path, description, x):
     wait = event(speed(0), on_state("event", "event", "completeState"), name="wait")
     player = play(tmp_path, act(event(speed(5, "step", "distance", 30)), wait), description=description)
