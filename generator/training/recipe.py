@@ -61,6 +61,9 @@ class DenoiserTraining(Config):
     schedule: Schedule
     batches: tuple[BatchShape, ...] = Field(min_length=1)
     step: StepConfig = StepConfig()
+    box_weight: PositiveFloat = 1.0
+    """How many times the loss counts where a box is drawn, from step `box_weight_from` on."""
+    box_weight_from: NonNegativeInt = 0
 
 
 class Recipe(Config):

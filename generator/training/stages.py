@@ -100,8 +100,9 @@ def denoiser_stage(recipe: Recipe, source: ClipSource, denoiser: Denoiser, parts
         clips, latents = zip(*streams[ranks[step]][int(np.count_nonzero(ranks[:step] == ranks[step]))], strict=True)
         batch = make_batch(clips, latents, parts.text)
         draw = draw_step(config.step, batch.clean, _random_for(recipe.seed, _DENOISER, step))
+        box_weight = config.box_weight if step >= config.box_weight_from else 1.0
         with _attention_for(denoiser.device):
-            return step_loss(denoiser, batch, draw, recipe.model.sampling.empty_layout).loss
+            return step_loss(denoiser, batch, draw, recipe.model.sampling.empty_layout, box_weight).loss
 
     settings = _settings(recipe, {"model": {"size", "denoiser"}, "parts": True, "denoiser": True})
     model = nn.ModuleDict({"denoiser": denoiser, "text": parts.text})

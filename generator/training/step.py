@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from generator.batching import batch_inputs, empty_text
 from generator.conditions import Conditions
 from generator.config import Config
-from generator.model.config import TIMESTEPS
+from generator.model.config import LATENT_STRIDE, TIMESTEPS
 from generator.model.inputs import DenoiserInputs, Text, per_clip
 from generator.parts import TextEncoder
 from generator.sampling.schedule import DEFAULT_SHIFT, training_sigmas
@@ -129,10 +129,13 @@ def draw_step(config: StepConfig, clean: Tensor, random: torch.Generator) -> Dra
     )
 
 
-def step_loss(denoiser: nn.Module, batch: Batch, draw: Draw, empty_layout: float = 0.0) -> StepResult:
+def step_loss(
+    denoiser: nn.Module, batch: Batch, draw: Draw, empty_layout: float = 0.0, box_weight: float = 1.0
+) -> StepResult:
     """The squared error of the predicted clean latents, which is the velocity's weighted by sigma squared.
 
-    `denoiser` is a `Denoiser`, or one wrapped by torch.compile or for distributed training.
+    `denoiser` is a `Denoiser`, or one wrapped by torch.compile or for distributed training. Latent cells that a
+    box's lines touch count `box_weight` times, which keeps a small model from ignoring distant road users.
     """
     levels = torch.where(draw.is_reference, 0, draw.sigma[:, None, None])
     sigma, timesteps = per_clip(levels, batch.clean), levels * TIMESTEPS
@@ -140,7 +143,12 @@ def step_loss(denoiser: nn.Module, batch: Batch, draw: Draw, empty_layout: float
     temporal = draw.temporal if draw.temporal.any() else False
     velocity = denoiser(noisy, timesteps, _drop_conditions(batch, draw, empty_layout), temporal=temporal)
     # At sigma 0 the error is exactly zero, so reference images count only in the denominator.
-    return StepResult(nn.functional.mse_loss(noisy - sigma * velocity, batch.clean), velocity, timesteps)
+    error = (noisy - sigma * velocity - batch.clean).square()
+    if box_weight != 1 and batch.inputs.layout is not None:
+        lines = batch.inputs.layout[..., :3, :, :].amax(dim=-3).flatten(0, 2)
+        touched = nn.functional.avg_pool2d(lines, LATENT_STRIDE).unflatten(0, error.shape[:3])[..., None, :, :] > 0
+        error = error * torch.where(touched, box_weight, 1.0)
+    return StepResult(error.mean(), velocity, timesteps)
 
 
 def _drop_conditions(batch: Batch, draw: Draw, empty_layout: float) -> DenoiserInputs:

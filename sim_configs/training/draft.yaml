@@ -44,11 +44,13 @@ autoencoder:
   batch: 20
 
 denoiser:
-  schedule: {steps: 13000, learning_rate: 0.0015, warmup_steps: 200}
+  schedule: {steps: 10000, learning_rate: 0.0015, warmup_steps: 200}
   batches:
     - {clips: 36, frames: 1, views: 1, weight: 5}
     - {clips: 6, frames: 1, views: 6, weight: 2}
     - {clips: 6, frames: 6, views: 1, weight: 3}
+  box_weight: 6
+  box_weight_from: 3200
   step:
     tasks: {video_prediction: 0.55, image_prediction: 0.0, video_generation: 0.45, image_generation: 0.0}
     reference_frames: 2

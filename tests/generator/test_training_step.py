@@ -62,3 +62,16 @@ def test_latents_are_reordered_with_their_cameras():
     inputs = batch.inputs
     for pair in (batch.clean, inputs.layout, inputs.text.tokens, inputs.cameras.reference_from_camera):
         assert torch.equal(*pair)
+
+
+def test_box_weight_counts_only_the_cells_that_a_box_touches():
+    clip = tiny.conditions(1, (0,))
+    clip.layout[:, :, :3] = 0
+    clip.layout[0, 0, 2, 9, 30] = 1
+    batch = make_batch([clip], torch.ones(1, 1, 1, 3, 2, 4), tiny.HashTextEncoder())
+    draw = draw_step(StepConfig(), batch.clean, seeded())
+
+    def predicts_zero(noisy, timesteps, inputs, temporal):
+        return noisy / draw.sigma
+
+    assert step_loss(predicts_zero, batch, draw, box_weight=5).loss.item() == pytest.approx((7 + 5) / 8)
