@@ -65,7 +65,7 @@ def connected(address: str) -> Iterator[RayPool]:
     try:
         ray = import_module("ray")
     except ModuleNotFoundError:
-        raise InputError("needs Ray: pip install 'simreal[ray]'", place="--ray") from None
+        raise InputError("needs Ray, in your cluster's version: pip install ray", place="--ray") from None
     if ray.is_initialized():
         yield RayPool(ray)
         return
