@@ -33,11 +33,12 @@ class Schedule(Config):
     steps: PositiveInt
     learning_rate: PositiveFloat
     warmup_steps: NonNegativeInt = 100
-    decay_share: float = Field(0.4, gt=0, le=1)
+    decay_share: Probability = 0.4
     weight_decay: float = Field(0.02, ge=0)
 
     def rate_at(self, step: int) -> float:
-        rising, falling = (step + 1) / (self.warmup_steps + 1), (1 - step / self.steps) / self.decay_share
+        rising = (step + 1) / (self.warmup_steps + 1)
+        falling = (1 - step / self.steps) / self.decay_share if self.decay_share else 1.0
         return self.learning_rate * min(1.0, rising, falling)
 
 
@@ -47,6 +48,10 @@ class AutoencoderTraining(Config):
     crop: int = Field(64, ge=2 * LATENT_STRIDE, multiple_of=LATENT_STRIDE)
     latent_noise: float = Field(0.15, ge=0)
     """Added before decoding, so that the decoder forgives the denoiser's errors."""
+    box_weight: PositiveFloat = 1.0
+    """How many times the loss counts where boxes are small enough for their lines to merge."""
+    decoder_only: bool = False
+    """Keeps the latents as they are, so that the denoiser need not be trained again."""
 
 
 class BatchShape(Config):
@@ -66,13 +71,25 @@ class DenoiserTraining(Config):
     box_weight_from: NonNegativeInt = 0
 
 
+class Round(Config):
+    """Each round goes on from the weights of the one before."""
+
+    autoencoder: AutoencoderTraining
+    denoiser: DenoiserTraining | None = None
+
+    @model_validator(mode="after")
+    def _denoiser_follows_the_latents(self) -> Self:
+        if self.denoiser is None and not self.autoencoder.decoder_only:
+            raise ValueError("a round that changes the latents must train the denoiser too; or set decoder_only")
+        return self
+
+
 class Recipe(Config):
     model: ModelConfig
     """What the run's `model.yaml` will say, less the names of the weight files."""
     parts: PartsConfig
     data: DataConfig
-    autoencoder: AutoencoderTraining
-    denoiser: DenoiserTraining
+    rounds: tuple[Round, ...] = Field(min_length=1)
     seed: int = Field(0, ge=0, lt=2**63)
     precision: Literal["float32", "bfloat16"] = "bfloat16"
     compile: bool = False
@@ -91,12 +108,14 @@ class Recipe(Config):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         denoiser = self.model.denoiser
+        if self.rounds[0].autoencoder.decoder_only:
+            raise ValueError("the first round cannot be decoder_only")
         if denoiser.latent_channels != self.parts.autoencoder.latent_channels:
             raise ValueError("model.denoiser and parts.autoencoder must have the same latent_channels")
         if not denoiser.text_width == denoiser.pooled_width == self.parts.text.width:
             raise ValueError("model.denoiser's text_width and pooled_width must equal parts.text.width")
-        if self.autoencoder.crop > min(self.model.size):
-            raise ValueError("autoencoder.crop is larger than model.size")
+        if max(round.autoencoder.crop for round in self.rounds) > min(self.model.size):
+            raise ValueError("an autoencoder's crop is larger than model.size")
         return self
 
 

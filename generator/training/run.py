@@ -1,5 +1,6 @@
 """A whole training run: from a recipe to a folder that works as `--model`."""
 
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -40,8 +41,13 @@ def train(recipe: Recipe, source: ClipSource, folder: Path, overwrite: bool = Fa
     _start_as_identity(denoiser)
     parts, denoiser = parts.to(default_device()), denoiser.to(default_device())
 
-    run_stage(autoencoder_stage(recipe, source, parts.autoencoder), recipe, folder / CHECKPOINTS, progress)
-    run_stage(denoiser_stage(recipe, source, denoiser, parts), recipe, folder / CHECKPOINTS, progress)
+    if recipe.compile:
+        _compile_blocks(denoiser, shapes=sum(len(round.denoiser.batches) for round in recipe.rounds if round.denoiser))
+    checkpoints = folder / CHECKPOINTS
+    for number, round in enumerate(recipe.rounds):
+        run_stage(autoencoder_stage(recipe, number, source, parts.autoencoder), recipe, checkpoints, progress)
+        if round.denoiser:
+            run_stage(denoiser_stage(recipe, number, source, denoiser, parts), recipe, checkpoints, progress)
     export(recipe, denoiser, parts, folder)
 
 
@@ -50,6 +56,14 @@ def _start_as_identity(denoiser: Denoiser) -> None:
     for name, weight in denoiser.named_parameters():
         if ".linear." in name and "norm" in name:
             nn.init.zeros_(weight)
+
+
+def _compile_blocks(denoiser: Denoiser, shapes: int) -> None:
+    """Block by block: the blocks share their compiled code, and all batch shapes with as many images do too."""
+    kinds = denoiser.transformer_blocks, denoiser.temporal_transformer_blocks, denoiser.crossview_transformer_blocks
+    for block in chain(*kinds):
+        block.compile(dynamic=False)
+    torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 8 * shapes)
 
 
 def export(recipe: Recipe, denoiser: Denoiser, parts: DraftParts, folder: Path) -> None:

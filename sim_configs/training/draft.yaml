@@ -39,20 +39,38 @@ data:
   pool_batches: 32
   passes: 3
 
-autoencoder:
-  schedule: {steps: 5500, learning_rate: 0.002, decay_share: 0.6}
-  batch: 20
+rounds:
+  - autoencoder:
+      schedule: {steps: 5500, learning_rate: 0.002, decay_share: 0.6}
+      batch: 20
+    denoiser:
+      schedule: {steps: 4800, learning_rate: 0.0015, warmup_steps: 200, decay_share: 0}
+      batches: &batches
+        - {clips: 36, frames: 1, views: 1, weight: 5}
+        - {clips: 6, frames: 1, views: 6, weight: 2}
+        - {clips: 6, frames: 6, views: 1, weight: 3}
+      step: &step
+        tasks: {video_prediction: 0.55, image_prediction: 0.0, video_generation: 0.45, image_generation: 0.0}
+        reference_frames: 2
+        dropout: {text: 0.03, boxes: 0, map: 0, cameras: 0}
+        shift: 5
+      box_weight: 6
+      box_weight_from: 3200
 
-denoiser:
-  schedule: {steps: 10000, learning_rate: 0.0015, warmup_steps: 200}
-  batches:
-    - {clips: 36, frames: 1, views: 1, weight: 5}
-    - {clips: 6, frames: 1, views: 6, weight: 2}
-    - {clips: 6, frames: 6, views: 1, weight: 3}
-  box_weight: 6
-  box_weight_from: 3200
-  step:
-    tasks: {video_prediction: 0.55, image_prediction: 0.0, video_generation: 0.45, image_generation: 0.0}
-    reference_frames: 2
-    dropout: {text: 0.03, boxes: 0, map: 0, cameras: 0}
-    shift: 5
+  # Teaches the autoencoder to keep vehicles of a few pixels, and the denoiser to follow its changed latents.
+  - autoencoder:
+      schedule: {steps: 4000, learning_rate: 0.0015, decay_share: 0.6}
+      batch: 20
+      box_weight: 300
+    denoiser:
+      schedule: {steps: 6500, learning_rate: 0.0013, warmup_steps: 50, decay_share: 0.7}
+      batches: *batches
+      step: *step
+      box_weight: 6
+
+  # Clears the colour fringes that so heavy a weight leaves.
+  - autoencoder:
+      schedule: {steps: 7000, learning_rate: 0.001, decay_share: 0.8}
+      batch: 20
+      box_weight: 40
+      decoder_only: true

@@ -19,10 +19,12 @@ def tiny_recipe(folder, **changes):
     recipe["model"]["denoiser"] |= {"layers": 3, "heads": 3, "head_width": 16}
     recipe["parts"]["autoencoder"] |= {"width": 16, "blocks": 1}
     recipe["data"] |= {"pool_batches": 2, "passes": 3}
-    schedule = {"steps": 16, "learning_rate": 0.005, "warmup_steps": 1}
-    recipe["autoencoder"] |= {"schedule": schedule, "batch": 4, "crop": 32}
+    schedule = {"learning_rate": 0.005, "warmup_steps": 1}
     shapes = [{"clips": 4, "frames": 1, "views": 1}, {"clips": 1, "frames": 3, "views": 3}]
-    recipe["denoiser"] |= {"schedule": schedule, "batches": shapes}
+    for round, steps in zip(recipe["rounds"], (16, 3, 2), strict=True):
+        round["autoencoder"] |= {"schedule": schedule | {"steps": steps}, "batch": 4, "crop": 32}
+        if "denoiser" in round:
+            round["denoiser"] |= {"schedule": schedule | {"steps": steps}, "batches": shapes}
     recipe |= {"compile": False, "precision": "float32", "save_every": 5} | changes
     (folder / "tiny.yaml").write_text(yaml.safe_dump(recipe))
     return str(folder / "tiny.yaml")
@@ -37,7 +39,7 @@ def run(tmp_path_factory):
 
 def test_both_stages_learn_and_the_folder_is_a_model(run):
     for stage in ("autoencoder", "denoiser"):
-        losses = load_file(run / "checkpoints" / f"{stage}.state.safetensors")["losses"]
+        losses = load_file(run / "checkpoints" / f"{stage}-1.state.safetensors")["losses"]
         assert len(losses) == 16
         assert losses[-4:].mean() < 0.8 * losses[:2].mean()
     recipe = read_recipe(run.parent / "tiny.yaml")
@@ -45,18 +47,24 @@ def test_both_stages_learn_and_the_folder_is_a_model(run):
     assert generator.load(run).generate(clip.conditions).shape == clip.images.shape == (2, 3, 32, 64, 3)
 
 
+def test_a_decoder_only_round_leaves_the_encoder(run):
+    before, after = (load_file(run / "checkpoints" / f"autoencoder-{number}.state.safetensors") for number in (2, 3))
+    changed = {key.split(".")[1] for key in before if key.startswith("model.") and not before[key].equal(after[key])}
+    assert changed == {"decoder"}
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path, monkeypatch):
     command, step, calls = ["train", tiny_recipe(tmp_path), "-o", str(tmp_path / "run")], loop.Optimizer.step, []
 
     def interrupted(self, rate):
         calls.append(rate)
-        if len(calls) in (8, 32):
+        if len(calls) in (8, 32, 42):
             raise KeyboardInterrupt
         step(self, rate)
 
     monkeypatch.setattr(loop.Optimizer, "step", interrupted)
-    assert [main(command) for _ in range(3)] == [1, 1, 0]
-    assert len(calls) < 32 + 10
+    assert [main(command) for _ in range(4)] == [1, 1, 1, 0]
+    assert len(calls) < 40 + 3 * 5
     for name in ("denoiser.safetensors", "parts.safetensors"):
         torch.testing.assert_close(load_file(tmp_path / "run" / name), load_file(run / name), rtol=0, atol=0)
 
