@@ -2,6 +2,7 @@
 
 import bridge
 from bridge.cli import options
+from bridge.cli.table import counted
 from bridge.jobs.formats import Format
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 
@@ -39,4 +40,4 @@ def convert(
         timeout=timeout,
         **options.played(seconds, fps, map, ego, assignments, ego_driver),
     )
-    print(f"Wrote {run['frames']} frames: {out}")
+    print(f"Wrote {counted(run['frames'], 'frame')}: {out}")

@@ -6,6 +6,7 @@ from typer import Option
 
 import bridge
 from bridge.cli import options
+from bridge.cli.table import counted
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 
 
@@ -52,4 +53,4 @@ def render(
         timeout=timeout,
         **options.played(seconds, fps, map, ego, assignments, ego_driver),
     )
-    print(f"Wrote {run['frames']} frames: {out / 'surround.mp4'}")
+    print(f"Wrote {counted(run['frames'], 'frame')}: {out / 'surround.mp4'}")

@@ -75,7 +75,7 @@ def output_folder(
     `owned` names further entries of an earlier result that this command replaces.
     """
     target = Path(path).expanduser()
-    if (target / RUN_FILE).is_file() and not _is_ours(target / RUN_FILE):
+    if _is_foreign(target / RUN_FILE):
         raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
     with atomic_folder(target, RUN_FILE, overwrite, (*OWNED, *owned)) as staged:
         record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
@@ -97,8 +97,11 @@ def file_hash(path: Path) -> str:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_ours(run_file: Path) -> bool:
+def _is_foreign(run_file: Path) -> bool:
     try:
-        return "simreal" in json.loads(run_file.read_bytes())["versions"]
-    except (OSError, ValueError, KeyError, TypeError):
+        return "simreal" not in json.loads(run_file.read_bytes())["versions"]
+    except (ValueError, KeyError, TypeError):
+        return True
+    except OSError:
+        # There is none, or the folder cannot be used at all, which `atomic_folder` reports.
         return False
