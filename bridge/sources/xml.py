@@ -1,6 +1,7 @@
 """Safe XML loading, and typed attributes whose errors name the file and the line."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,9 @@ from generator.errors import InputError
 MAX_XML_BYTES = 512 << 20
 MAX_MAGNITUDE = 1e12
 """Of any number. Files write 1e10 for "no limit"; beyond this, products of a few numbers stop being meaningful."""
+
+_LATE_DECLARATION = re.compile(rb"(?:\xef\xbb\xbf)?(\s+)(<\?xml\s[^>]*>)")
+_WIDE_IN_NAME_ONLY = re.compile(rb"""(?:\xef\xbb\xbf)?<\?xml\s[^>]*encoding\s*=\s*["']utf-16""", re.IGNORECASE)
 
 Element = etree._Element
 T = TypeVar("T")
@@ -115,15 +119,34 @@ def cached_by_content(read: Callable[[Path], T], most_files: int) -> Callable[[P
     return lambda path: remembered(path, hashlib.sha256(_read_bytes(path)).digest())
 
 
+def _parse(path: Path) -> Element:
+    data = _read_bytes(path)
+    if late := _LATE_DECLARATION.match(data):
+        # As left by a template or a paste. The blank lines stay, so that line numbers do.
+        data = late[2] + late[1] + data[late.end() :]
+    # .NET declares UTF-16 for any string, whatever that is later saved as.
+    encoding = "utf-8" if _WIDE_IN_NAME_ONLY.match(data) else None
+    parser = etree.XMLParser(
+        encoding=encoding, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )
+    try:
+        return etree.fromstring(data, parser)
+    except etree.XMLSyntaxError as error:
+        cause = "not valid XML: " + re.sub(r"\.?\s*, line \d+, (column \d+)$", r", at \1", error.msg)
+        if data.startswith(b"version https://git-lfs"):
+            cause = "is a Git LFS pointer, not the file; run `git lfs pull`"
+        elif "amplification" in cause:
+            cause = "uses XML entities, which are refused"
+        elif "Invalid bytes" in cause:
+            cause = "is not in the encoding that it declares; save it as UTF-8"
+        raise InputError(cause, path, error.lineno) from error
+
+
 def read_xml(path: Path, root_tag: str) -> Node:
     """The root of a file. Nothing but that file is opened, and entity declarations are refused."""
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-    try:
-        root = etree.fromstring(_read_bytes(path), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"not valid XML: {error.msg}", path, error.lineno) from error
+    root = _parse(path)
     dtd = root.getroottree().docinfo.internalDTD
-    if dtd is not None and dtd.entities():  # type: ignore[union-attr]
+    if dtd is not None and dtd.entities():  # type: ignore[attr-defined]
         raise InputError(
             "the DOCTYPE above this line declares XML entities, which are refused", path, Node(root, path).line
         )
