@@ -15,6 +15,7 @@ from bridge.scene.vector_map import TRAFFIC_LANE_TYPES, MapElement
 from bridge.sources.opendrive.drivable import drivable_elements
 from bridge.sources.opendrive.lanes import inner_neighbour
 from bridge.sources.opendrive.network import RoadNetwork
+from bridge.sources.opendrive.outlines import lane_outlines
 from bridge.sources.opendrive.polylines import TOLERANCE_M, join, simplify
 from bridge.sources.opendrive.road import Road
 from bridge.sources.opendrive.strips import Strip, sample_strip
@@ -74,8 +75,8 @@ def _lanes(strips: Sequence[Strip]) -> Iterator[MapElement]:
             right, left = sorted((lane.id, inner_neighbour(lane.id)))
             if np.abs(strip.borders[left] - strip.borders[right]).max() > _SHORTEST_M:
                 is_connector = strip.road.junction is not None and lane.type in TRAFFIC_LANE_TYPES
-                outline = np.concatenate([borders[right], borders[left][::-1], borders[right][:1]])
-                yield MapElement("lane", "connector" if is_connector else lane.type, outline, len(borders[right]))
+                for outline, second_side in lane_outlines(borders[right], borders[left]):
+                    yield MapElement("lane", "connector" if is_connector else lane.type, outline, second_side)
 
 
 def _markings(strips: Sequence[Strip]) -> Iterator[MapElement]:

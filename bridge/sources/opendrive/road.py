@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bridge.sources.opendrive.cubics import Cubics, index_at
 from bridge.sources.opendrive.lanes import LaneSection, inner_neighbour, read_sections
-from bridge.sources.opendrive.plan_view import MAX_ROAD_LENGTH_M, Offset, PlanView, read_plan_view
+from bridge.sources.opendrive.plan_view import MAX_ROAD_LENGTH_M, Offset, PlanView, read_plan_view, rotated
 from bridge.sources.xml import Node
 
 Point = tuple[float, float, float]
@@ -72,6 +72,14 @@ class Road:
         """Heading, pitch (positive nose down) and roll of the surface, facing along s."""
         return self.plan.at(s)[2], -math.atan(self.elevation.slope(s)), self.superelevation(s)
 
+    def normal(self, s: float, t: float) -> Point:
+        """Of the surface, as a unit vector: ahead along s, to the left, and up."""
+        _, pitch, roll = self.attitude(s)
+        # Where the bank changes, the surface climbs on one side of the reference line and falls on the other.
+        twist = math.atan(t * self.superelevation.slope(s))
+        up, ahead = rotated(math.cos(twist) * math.cos(roll), -math.sin(twist), pitch)
+        return ahead, -math.cos(twist) * math.sin(roll), up
+
     def point(self, s: float, t: float) -> Point:
         return self.cross_section(s, (t,), self.section_at(s))[0]
 
@@ -96,12 +104,14 @@ class Road:
     def project(self, x: float, y: float, s: float) -> tuple[float, float]:
         """The s and t of the surface point above or below (x, y), searched from `s`."""
         s, t = self.plan.project(x, y, s)
-        if self.superelevation.starts and 0 <= s <= self.length:
+        if self.superelevation.starts:
             wanted_s, wanted_left = s, t
             for _ in range(4):
+                # On a slope a banked cross-section leans over the road's end, so the foot may lie beyond it.
+                s = min(max(s, 0.0), self.length)
                 found_s, found_left = self.plan.project(*self.point(s, t)[:2], s)
-                s += wanted_s - found_s
                 t += (wanted_left - found_left) / max(math.cos(self.superelevation(s)), 0.1)
+                s += wanted_s - found_s
         return s, t
 
 
@@ -128,13 +138,18 @@ def read_road(node: Node, offset: Offset) -> Road:
         junction=None if junction in ("-1", "") else junction,
         left_hand_traffic=node.choice("rule", ("RHT", "LHT"), "RHT") == "LHT",
         plan=read_plan_view(node.child("planView"), offset),
-        elevation=Cubics.read(node.children("elevationProfile/elevation")),
+        elevation=Cubics.read(_within(node.children("elevationProfile/elevation"), length)),
         base_z=offset.z,
         superelevation=Cubics.read(node.children("lateralProfile/superelevation")),
         camber=_read_camber(node),
         sections=read_sections(node.child("lanes"), length),
         line=node.line,
     )
+
+
+def _within(records: list[Node], length: float) -> list[Node]:
+    """A last record that begins at the road's end holds nowhere, but its slope would tilt a banked road's end."""
+    return [record for record in records if record.number("s") < length] or records
 
 
 def _read_camber(road: Node) -> Camber | None:

@@ -78,10 +78,25 @@ def test_cropping_cuts_only_out_of_range(tmp_path):
     assert vector_map(found, np.array([[0.0, 9000, 0]])) == ()
 
 
+def test_a_lane_that_closes_and_opens_again_is_two_valid_outlines(tmp_path):
+    widths = cubic("width", 4, -0.2, sOffset=0), cubic("width", sOffset=20), cubic("width", 0, 0.1, sOffset=60)
+    lanes, climb = (
+        section([], [lane(-1, *widths, width=None)]),
+        tag("elevationProfile", cubic("elevation", 0, 0.1, s=0)),
+    )
+    found = of_kind(vector_map(network(tmp_path, road(climb, length=100, lanes=lanes))), "lane")
+    sides = sorted([part.round(6).tolist() for part in np.split(e.points[:-1], [e.second_side])] for e in found)
+    assert sides == [
+        [[[0, -4, 0], [20, 0, 2]], [[20, 0, 2], [0, 0, 0]]],
+        [[[60, 0, 6], [100, -4, 10]], [[100, 0, 10], [60, 0, 6]]],
+    ]
+
+
 def test_outlines_pass_through_the_reference_points(samples):
     folder = samples / "data/opendrive"
     for row in rows(folder / "index.csv"):
         outlines = [e.points for e in of_kind(vector_map(read_road_network(folder / row["map"])), "lane")]
+        assert all(shapely.Polygon(points).is_valid for points in outlines), row["map"]
         segments = shapely.linestrings(np.concatenate([np.stack([p[:-1], p[1:]], axis=1) for p in outlines]))
         # The centre line of a section with no lanes is on no outline.
         points = [(float(r["x"]), float(r["y"])) for r in rows(folder / row["expected"]) if r["lane"] != "0"]
