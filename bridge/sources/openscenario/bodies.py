@@ -7,6 +7,7 @@ from bridge.scene.boxes import Category
 from bridge.sources.carla.blueprints import find_blueprint
 from bridge.sources.opendrive.road import Point
 from bridge.sources.openscenario.document import ScenarioNode
+from bridge.sources.openscenario.path import Turning
 
 MAX_SIZE_M = 10_000.0
 MIN_SIZE_M = 0.01
@@ -27,6 +28,7 @@ _PEDESTRIANS: dict[str, Category] = {"pedestrian": "pedestrian", "wheelchair": "
 _OBJECT_TYPES = {"Vehicle": "vehicle", "Pedestrian": "pedestrian", "MiscObject": "miscellaneous"}
 _BLUEPRINT_MISFIT = 1.5
 _EMERGENCY_ROLES = ("police", "ambulance", "fire")
+_TURNINGS: dict[str, Turning] = {"corner": "corner", "segment": "segment", "off": "off", "none": "off"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Body:
     object_type: str = "miscellaneous"
     ignores_heading: bool = False
     """Driving forward leads on along a trajectory, whichever way the vertices turn it."""
+    turning: Turning | None = None
+    """How it turns on a polyline, if not as the trajectory's mode says."""
+    lead_m: float = 0.0
+    """If not 0, the body turns about a point this far behind its reference point, as one led by its front axle does."""
 
 
 def body_node(scenario_object: ScenarioNode) -> ScenarioNode:
@@ -67,37 +73,43 @@ def read_body(node: ScenarioNode) -> Body:
     elif node.tag == "Pedestrian":
         category = _PEDESTRIANS[node.choice("pedestrianCategory", _PEDESTRIANS)]
     centre, dimensions = node.child("BoundingBox/Center"), node.child("BoundingBox/Dimensions")
-    x, y, z = (centre.number(name, least=-MAX_SIZE_M, most=MAX_SIZE_M) for name in "xyz")
+    x, y, z = (_metres(centre, name) for name in "xyz")
     length, width, height = (dimensions.number(key, least=0, most=MAX_SIZE_M) for key in ("length", "width", "height"))
     axle, performance = node.find("Axles/RearAxle"), node.find("Performance")
     limits = ("maxSpeed", "maxAcceleration", "maxDeceleration")
-    properties = {
-        item.text("name"): item.text("value")
-        for item in node.children("Properties/Property")
-        if item.text("name", "") in ("type", "ignoreHeadingForTrajMotion", "refpoint_x_offset")
-    }
-    if properties.get("refpoint_x_offset", "").strip("0."):
-        node.repair("esmini's property refpoint_x_offset is not applied; state the box and the axles from that point")
+    properties = {item.text("name", ""): item for item in node.children("Properties/Property")}
+
+    def has_property(name: str, value: str) -> bool:
+        return name in properties and properties[name].text("value") == value
+
+    turning, lead = properties.get("plineInterpolation"), properties.get("refpoint_x_offset")
+    lead_m = _metres(lead, "value") if lead else 0.0
     hitch, coupler = node.find("TrailerHitch"), node.find("TrailerCoupler")
     speed, acceleration, deceleration = (
         performance.number(name, least=0, most=math.inf) if performance else math.inf for name in limits
     )
     body = Body(
         category,
-        (x, y, z),
+        (x - lead_m, y, z),
         (length, width, height),
         is_vehicle=node.tag == "Vehicle",
-        marked_ego=properties.get("type") == "ego_vehicle",
-        rear_axle_x=axle.number("positionX", least=-MAX_SIZE_M, most=MAX_SIZE_M) if axle else 0.0,
+        marked_ego=has_property("type", "ego_vehicle"),
+        rear_axle_x=(_metres(axle, "positionX") if axle else 0.0) - lead_m,
         max_speed=speed,
         max_acceleration=acceleration,
         max_deceleration=deceleration,
-        hitch_x=hitch.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) if hitch else None,
-        coupler_x=coupler.number("dx", least=-MAX_SIZE_M, most=MAX_SIZE_M) if coupler else None,
+        hitch_x=_metres(hitch, "dx") - lead_m if hitch else None,
+        coupler_x=_metres(coupler, "dx") - lead_m if coupler else None,
         object_type=_OBJECT_TYPES[node.tag],
-        ignores_heading=properties.get("ignoreHeadingForTrajMotion") == "true",
+        ignores_heading=has_property("ignoreHeadingForTrajMotion", "true"),
+        turning=_TURNINGS[turning.choice("value", _TURNINGS)] if turning else None,
+        lead_m=lead_m,
     )
     return _as_in_carla(body, node) if node.document.is_carla else body
+
+
+def _metres(node: ScenarioNode, name: str) -> float:
+    return node.number(name, least=-MAX_SIZE_M, most=MAX_SIZE_M)
 
 
 def _as_in_carla(body: Body, node: ScenarioNode) -> Body:

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from bridge.sources.openscenario.expressions import evaluate
 from bridge.sources.openscenario.values import VALUE_TYPES, Variable, read_comparison, read_value
@@ -139,6 +139,11 @@ class ScenarioNode(Node):
             raise self.error(f"there is no {kind} named {key!r} (known: {', '.join(list(known)[:12]) or 'none'})")
         return known[key]
 
+    def entity_references(self) -> list[Self]:
+        """The elements at or under this one that name an entity."""
+        holders = cast(list[Element], self.element.xpath("*[descendant-or-self::*/@entityRef]"))
+        return [self] * self.has("entityRef") + [node for e in holders for node in self._wrap(e).entity_references()]
+
     def pick(self, implemented: Mapping[str, T]) -> T:
         """The entry for this element's tag."""
         if self.tag not in implemented:
@@ -171,6 +176,22 @@ class ScenarioNode(Node):
                 if name != "name" and (node.element, name) not in read:
                     problems.append(node.error(f"the attribute {name!r} of <{node.tag}> is not supported"))
             pending += node.element.iterchildren("*", reversed=True)
+
+    def read_all(self, read: Callable[[Self], T]) -> list[T]:
+        """Reads each child and lists what it left unread there and then, so that a long list leaves no long record."""
+        document, results, outer = self.document, [], self.document.read
+        try:
+            for element in self.element.iterchildren("*"):
+                document.read, used = set(), len(document.entries_used)
+                results.append(read(child := self._wrap(element)))
+                child.list_unread()
+                for entry in document.entries_used[used:]:
+                    entry.list_unread()
+                del document.entries_used[used:]
+        finally:
+            document.read = outer
+        self.ignore()
+        return results
 
     def resolved(self, *tags: str) -> "ScenarioNode":
         """This element, or the catalog entry that it refers to; either way, one of `tags`."""

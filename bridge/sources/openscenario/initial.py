@@ -31,7 +31,7 @@ def read_init(node: ScenarioNode, world: World) -> Callable[[], None]:
                 start = read_private_action(action, world)
                 steps = [_Step(action, entity, partial(start, entity)) for entity in entities]
                 stages[_STAGES.get(action.tag, _LAST_STAGE)] += steps
-                if action.tag == "AssignRouteAction" and not _references(action):
+                if action.tag == "AssignRouteAction" and not action.entity_references():
                     # Also ahead of time, since a relative position follows the route of the entity that it places.
                     stages[_FIXED_ROUTE_STAGE] += steps
         else:
@@ -67,7 +67,7 @@ def _in_order_of_need(steps: list[_Step], world: World) -> list[_Step]:
     sorter: TopologicalSorter[Entity | None] = TopologicalSorter()
     for step in steps:
         by_entity.setdefault(step.entity, []).append(step)
-        needed = [_lead(world.entity(node)) for node in _references(step.node)]
+        needed = [_lead(world.entity(node)) for node in step.node.entity_references()]
         sorter.add(step.entity, *(entity for entity in needed if entity is not step.entity))
     try:
         return [step for entity in sorter.static_order() for step in by_entity.get(entity, ())]
@@ -85,8 +85,3 @@ def _lead(entity: Entity) -> Entity:
     while entity.tractor is not None:
         entity = entity.tractor
     return entity
-
-
-def _references(node: ScenarioNode) -> list[ScenarioNode]:
-    """The elements at or under a node that name an entity."""
-    return [node] * node.has("entityRef") + [found for child in node.children() for found in _references(child)]

@@ -7,10 +7,10 @@ from bridge.sources.openscenario.places import Place, place_on_road
 _ALWAYS_RELATIVE_IN_CARLA = ("RoadPosition", "LanePosition")
 
 
-def states_heading(holder: ScenarioNode) -> bool:
-    """Of an element such as <Position>."""
+def states_angle(holder: ScenarioNode, name: str) -> bool:
+    """Of an element such as <Position>. `name` is h, p or r."""
     typed = holder.child()
-    return (typed.find("Orientation") or typed).has("h")
+    return (typed.find("Orientation") or typed).has(name)
 
 
 class Orientation:

@@ -47,12 +47,12 @@ def place_on_road(spot: Spot, heading: float) -> Place:
     x, y, z = road.cross_section(spot.s, (spot.t,), spot.section)[0]
     if road.has_raised_lanes:
         z += spot.section.height(spot.s, spot.t)
-    along, pitch, roll = road.attitude(spot.s)
-    yaw = heading - along
-    if pitch or roll:
+    yaw, pitch, roll = heading - road.plan.at(spot.s)[2], 0.0, 0.0
+    if road.elevation.starts or road.superelevation.starts:
         # The surface's normal, seen from the turned body, gives the body's own pitch and roll.
-        ahead, left = rotated(math.sin(pitch) * math.cos(roll), -math.sin(roll), -yaw)
-        pitch, roll = math.atan2(ahead, math.cos(pitch) * math.cos(roll)), -math.asin(left)
+        ahead, left, up = road.normal(spot.s, spot.t)
+        ahead, left = rotated(ahead, left, -yaw)
+        pitch, roll = math.atan2(ahead, up), -math.asin(left)
     alignment = math.cos(yaw)
     if alignment * spot.facing < 0:
         spot = spot._replace(facing=-spot.facing)
@@ -65,10 +65,12 @@ def road_heading(spot: Spot) -> float:
 
 
 def lane_heading(spot: Spot) -> float:
-    """Of the middle of the lane, which leaves the road's where lanes widen or shift."""
-    section = spot.section
+    """Of the middle of the lane, which leaves the road's where lanes widen or shift, or the bank changes."""
+    section, bank = spot.section, spot.road.superelevation
     s = max(min(spot.s, section.end - 2 * _SLOPE_STEP_M), section.start)
     drift = (section.centre(spot.lane, s + _SLOPE_STEP_M) - section.centre(spot.lane, s)) / _SLOPE_STEP_M
+    if bank.starts:
+        drift = drift * math.cos(bank(s)) - spot.t * math.sin(bank(s)) * bank.slope(s)
     return road_heading(spot) + math.atan(drift / max(1 - spot.road.plan.at(spot.s)[3] * spot.t, 0.2))
 
 
@@ -108,6 +110,12 @@ def shifted(network: RoadNetwork, place: Place, dx: float, dy: float, heading: f
     """Over the ground, whatever the lanes do."""
     ahead = place_in_world(network, place.x + dx, place.y + dy, place.z - place.extra[0], heading, place.spot)
     return ahead.raised(*place.extra)
+
+
+def turned(place: Place, heading: float) -> Place:
+    """On the spot. It goes on along its lane as it would have."""
+    lying = place_on_road(place.spot, heading) if place.spot else Place(0.0, 0.0, 0.0, heading)
+    return place._replace(heading=heading, pitch=lying.pitch + place.extra[1], roll=lying.roll + place.extra[2])
 
 
 def straight_on(network: RoadNetwork, place: Place, distance: float) -> Place:

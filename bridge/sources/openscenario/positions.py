@@ -68,17 +68,20 @@ def _world(node: ScenarioNode, world: World) -> Position:
     orientation, offset = Orientation(node), world.network.offset
     x, y = rotated(x + offset.x, y + offset.y, offset.heading)
     place = place_in_world(world.network, x, y, z + offset.z, orientation.heading(0.0) + offset.heading)
-    place = orientation.tilted(_at_height(place, z + offset.z, node, world) if z else place)
+    place = orientation.tilted(_at_height(place, z + offset.z if z else None, node, world))
     return lambda: place
 
 
-def _at_height(place: Place, z: float, node: ScenarioNode, world: World) -> Place:
-    """A height well above the road is meant, as for a gantry. Any other is a rough guess at the road's."""
-    if node.document.is_carla:
-        # There z is only the height from which an actor is dropped.
-        return place if place.spot is None else place._replace(z=place_on_road(place.spot, place.heading).z)
-    if z - place.z > _ALOFT_M:
-        return place.raised(z - place.z)
+def _at_height(place: Place, z: float | None, node: ScenarioNode, world: World) -> Place:
+    """A height well above the road is meant, as for a gantry; so is any beside it. Others are guesses at the road's."""
+    if place.spot is None:
+        return place
+    ground = place._replace(z=place_on_road(place.spot, place.heading).z)
+    # In CARLA's dialect z is only the height from which an actor is dropped.
+    if z is None or node.document.is_carla:
+        return ground
+    if z - ground.z > _ALOFT_M:
+        return ground.raised(z - ground.z)
     if abs(z - place.z) > _HEIGHT_SLACK_M:
         world.repair("Positions under a road or just above it were put on its surface.")
     return place
@@ -90,11 +93,14 @@ def _relative_to_entity(node: ScenarioNode, world: World) -> Position:
 
     def position() -> Place:
         base = world.state_of(entity, node).place
-        x, y = rotated(
-            dx, dy, base.heading if node.tag == "RelativeObjectPosition" and not node.document.is_carla else 0.0
-        )
-        place = place_in_world(world.network, base.x + x, base.y + y, base.z + dz, orientation.heading(base.heading))
-        return orientation.tilted(_at_height(place, base.z + dz, node, world) if dz else place)
+        x, y, z = dx, dy, dz
+        if node.tag == "RelativeObjectPosition" and not node.document.is_carla:
+            y, z = rotated(y, z, base.roll)
+            z, x = rotated(z, x, base.pitch)
+            x, y = rotated(x, y, base.heading)
+        place = place_in_world(world.network, base.x + x, base.y + y, base.z + z, orientation.heading(base.heading))
+        place = _at_height(place, base.z + z if dz else None, node, world)
+        return orientation.tilted(place.raised(0.0, *base.extra[1:]) if orientation.is_relative else place)
 
     return position
 
@@ -180,7 +186,9 @@ def _relative_lane(node: ScenarioNode, world: World) -> Position:
             return orientation.on_road(spot, entity.state.place.heading)
         # With no orientation it goes with its lane's traffic if the reference does, and against it if not.
         facing = spot.road.traffic_direction(spot.lane) * base.road.traffic_direction(base.lane) * base.facing
-        return _beside_middle(spot, side * offset, orientation, side if orientation.is_stated else facing)
+        if orientation.is_stated:
+            facing = spot.road.traffic_direction(spot.lane) if by_lane else side
+        return _beside_middle(spot, side * offset, orientation, facing)
 
     return position
 

@@ -11,7 +11,7 @@ from bridge.sources.opendrive.links import Links, RoadEnd
 from bridge.sources.opendrive.road import Road
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.lane_travel import Spot, ways_on
-from bridge.sources.openscenario.orientation import states_heading
+from bridge.sources.openscenario.orientation import states_angle
 from bridge.sources.openscenario.places import Position
 
 RANDOM_ROUTE_ROADS = 1000
@@ -127,7 +127,7 @@ def read_route(
     if others := sorted({"fastest", "random"} & set(strategies)):
         node.repair(f"the shortest way is taken for the route strategy {' and '.join(others)}")
     positions = [read_position(waypoint.child("Position")) for waypoint in waypoints]
-    is_turned = states_heading(waypoints[0].child("Position"))
+    is_turned = states_angle(waypoints[0].child("Position"), "h")
 
     def route() -> Route:
         first, second, *rest = (position().spot for position in positions)

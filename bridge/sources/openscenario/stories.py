@@ -35,6 +35,7 @@ def read_storyboard(node: ScenarioNode, world: World) -> Element:
                 for event_node in maneuver_node.children("Event"):
                     event = add(maneuver, event_node)
                     event.priority = event_node.choice("priority", _PRIORITIES)
+                    event.counts_skips = node.document.minor_version >= 3
                     for action in event_node.children("Action"):
                         add(event, action).perform = _read_action(action, actors, world)
 

@@ -21,6 +21,8 @@ class Element:
     stop_trigger: Trigger | None = None
     most_runs: int = 1
     priority: str = "parallel"
+    counts_skips: bool = False
+    """Being skipped uses up a run, as it does from version 1.3."""
     perform: Callable[[], list[Control]] | None = None
     """What an action does when it starts."""
     state: str = "initState"
@@ -69,7 +71,8 @@ class Element:
         if self.parent is not None and self.priority != "parallel":
             running = [other for other in self.parent.children if other.state == "runningState"]
             if running and self.priority == "skip":
-                self._pass("skipTransition", "standbyState")
+                self._runs += self.counts_skips
+                self._pass("skipTransition", self._state_after_run())
                 return
             for other in running:
                 other.stop()
@@ -88,9 +91,12 @@ class Element:
         if "stopTransition" in outcomes and None not in outcomes:
             self.stop()
         elif None not in outcomes:
-            self._pass("endTransition", "standbyState" if self._runs < self.most_runs else "completeState")
+            self._pass("endTransition", self._state_after_run())
             if self.start_trigger is not None:
                 self.start_trigger.reset()
+
+    def _state_after_run(self) -> str:
+        return "standbyState" if self._runs < self.most_runs else "completeState"
 
     def _pass(self, transition: str, state: str) -> None:
         self.state = state

@@ -10,9 +10,10 @@ import numpy as np
 from bridge.sources.opendrive.plan_view import MAX_ROAD_LENGTH_M, rotated, spiral
 from bridge.sources.openscenario import nurbs
 from bridge.sources.openscenario.document import ScenarioNode
-from bridge.sources.openscenario.orientation import states_heading
+from bridge.sources.openscenario.orientation import states_angle
 from bridge.sources.openscenario.path import Knot, Path
 from bridge.sources.openscenario.places import Place, Position
+from generator.errors import InputError
 
 MAX_NURBS_ORDER = 20
 MAX_CURVATURE = 1000.0
@@ -28,6 +29,18 @@ class _Bend:
     last_curvature: float
     length_m: float
     kink: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Point:
+    """A position that the shape states."""
+
+    position: Position
+    is_turned: bool
+    is_pitched: bool
+
+    def knot(self, place: Place, time_s: float) -> Knot:
+        return Knot.of(place, self.is_turned, self.is_pitched, time_s)
 
 
 def _curvature(node: ScenarioNode, name: str, default: float | None = None) -> float:
@@ -50,59 +63,79 @@ class Trajectory:
         self._shape = shape = node.child("Shape/*").resolved("Polyline", "Clothoid", "ClothoidSpline", "Nurbs")
         self.is_polyline = shape.tag == "Polyline"
         self._bends: list[_Bend] = []
-        if shape.tag == "Clothoid":
-            holders, self._stamps = self._read_clothoid()
-        elif shape.tag == "ClothoidSpline":
-            holders, self._stamps = self._read_spline()
+        self._times: list[float] = []
+        self._bad_time: InputError | None = None
+        """The first that is missing or runs backwards, which matters only if the times are used."""
+
+        def read_point(holder: ScenarioNode) -> _Point:
+            return _Point(read_position(holder), states_angle(holder, "h"), states_angle(holder, "p"))
+
+        def read_timed_point(node: ScenarioNode) -> _Point:
+            self._read_time(node, "time")
+            return read_point(node.child("Position"))
+
+        if shape.tag in ("Clothoid", "ClothoidSpline"):
+            holders = self._read_clothoid() if shape.tag == "Clothoid" else self._read_spline()
+            self._points = [read_point(holder) for holder in holders]
+        elif self.is_polyline:
+            self._points = shape.read_all(lambda vertex: read_timed_point(vertex.resolved("Vertex")))
         else:
-            points = shape.children("Vertex" if self.is_polyline else "ControlPoint")
-            if len(points) < 2:
-                raise shape.error(f"<{shape.tag}> needs at least two points")
-            holders, self._stamps = [point.child("Position") for point in points], [(point, "time") for point in points]
-            if not self.is_polyline:
-                self._read_nurbs(points)
-        self._times = [stamp.number(name, math.nan) for stamp, name in self._stamps]
-        self._positions = [read_position(holder) for holder in holders]
-        self._turned = [states_heading(holder) for holder in holders]
+            self._points = [read_timed_point(point) for point in shape.children("ControlPoint")]
+        if not self._bends and len(self._points) < 2:
+            raise shape.error(f"<{shape.tag}> needs at least two points")
+        if shape.tag == "Nurbs":
+            self._read_nurbs(shape.children("ControlPoint"))
         self._latest: tuple[object, Path] | None = None
 
     def has_times(self) -> bool:
         """Raises InputError if it has only some, or if they run backwards."""
         if all(map(math.isnan, self._times)):
             return False
-        times = [stamp.number(name) for stamp, name in self._stamps]
-        for (stamp, _), (before, after) in zip(self._stamps[1:], pairwise(times), strict=True):
-            if after < before:
-                raise stamp.error(f"this <{stamp.tag}> has an earlier time than the one before it")
+        if self._bad_time:
+            raise self._bad_time
         return True
 
-    def path(self, start: Place | None = None, *, looped: bool = False) -> Path:
+    def path(self, start: Place | None = None, *, looped: bool = False, ignores_heading: bool = False) -> Path:
         """As its positions lie now. `start` is the place of the entity that is to follow it."""
-        places = [position() for position in self._positions]
-        if self._latest is None or self._latest[0] != (places, start, looped):
-            self._latest = (places, start, looped), self._lay_out(places, start, looped)
+        places = [point.position() for point in self._points]
+        given = places, start, looped, ignores_heading
+        if self._latest is None or self._latest[0] != given:
+            self._latest = given, self._lay_out(*given)
         return self._latest[1]
 
-    def _lay_out(self, places: list[Place], start: Place | None, looped: bool) -> Path:
+    def _lay_out(self, places: list[Place], start: Place | None, looped: bool, ignores_heading: bool) -> Path:
         tangents: list[float] | None = None
         if self._bends:
             knots, tangents = self._clothoids(places, start)
         else:
-            knots = [Knot.of(*row) for row in zip(places, self._turned, self._times, strict=True)]
+            knots = [
+                point.knot(place, time_s)
+                for point, place, time_s in zip(self._points, places, self._times, strict=True)
+            ]
             if not self.is_polyline:
                 knots, tangents = self._nurbs(knots, [place.heading for place in places])
         if looped and math.dist(knots[0][:2], knots[-1][:2]) > 1e-6:
             knots, tangents = knots + knots[:1], tangents and tangents + tangents[:1]
-        return Path(knots, tangents, start.heading if start else 0.0)
+        return Path(knots, tangents, start.heading if start else 0.0, ignores_heading)
 
-    def _read_clothoid(self) -> tuple[list[ScenarioNode], list[tuple[ScenarioNode, str]]]:
+    def _read_time(self, node: ScenarioNode, name: str) -> None:
+        time_s = node.number(name, math.nan)
+        if self._bad_time is None and math.isnan(time_s):
+            self._bad_time = node.error(f"<{node.tag}> has no attribute {name!r}")
+        elif self._bad_time is None and self._times and time_s < self._times[-1]:
+            self._bad_time = node.error(f"this <{node.tag}> has an earlier time than the one before it")
+        self._times.append(time_s)
+
+    def _read_clothoid(self) -> list[ScenarioNode]:
         node = self._shape
         curvature, length_m = _curvature(node, "curvature"), _length(node)
         change = _curvature(node, "curvaturePrime", _curvature(node, "curvatureDot", 0.0))
         self._bends = [_Bend(True, curvature, curvature + change * length_m, length_m)]
-        return [node.child("Position")], [(node, "startTime"), (node, "stopTime")]
+        self._read_time(node, "startTime")
+        self._read_time(node, "stopTime")
+        return [node.child("Position")]
 
-    def _read_spline(self) -> tuple[list[ScenarioNode], list[tuple[ScenarioNode, str]]]:
+    def _read_spline(self) -> list[ScenarioNode]:
         nodes, holders, last = self._shape.children("ClothoidSplineSegment"), [], 0.0
         if not nodes:
             raise self._shape.error("<ClothoidSpline> has no <ClothoidSplineSegment>")
@@ -111,7 +144,9 @@ class Trajectory:
             last = _curvature(node, "curvatureEnd", first)
             self._bends.append(_Bend(holder is not None, first, last, _length(node), node.number("hOffset", 0.0)))
             holders += [holder] if holder else []
-        return holders, [*((node, "timeStart") for node in nodes), (self._shape, "timeEnd")]
+            self._read_time(node, "timeStart")
+        self._read_time(self._shape, "timeEnd")
+        return holders
 
     def _clothoids(self, places: list[Place], start: Place | None) -> tuple[list[Knot], list[float]]:
         knots: list[Knot] = []
@@ -122,7 +157,7 @@ class Trajectory:
                 place = next(given) if bend.has_position else start
                 if place is None:
                     raise self._shape.error("a position on this <ClothoidSpline> needs a first <PositionStart>")
-                origin, heading = Knot.of(place, False, first_s), place.heading + bend.kink
+                origin, heading = Knot.of(place, False, bool(place.extra[1]), first_s), place.heading + bend.kink
             else:
                 origin, heading = knots.pop(), tangents.pop() + bend.kink
             run = np.linspace(0, bend.length_m, _steps(bend.length_m, total_m) + 1)
@@ -155,9 +190,10 @@ class Trajectory:
         # A control point's time is when the curve is drawn to it most.
         times = np.interp(u, nurbs.peaks(*unweighted, u, len(controls)), self._times).tolist()
         dx, dy = np.gradient(rows[:, :2], axis=0).T
-        is_turned = all(self._turned)
+        is_turned = all(point.is_turned for point in self._points)
+        kind = any(knot.is_aloft for knot in controls), any(knot.is_pitched for knot in controls)
         knots = [
-            Knot._make((*row[:6], row[6] if is_turned else None, t))
+            Knot._make((*row[:6], row[6] if is_turned else None, t, *kind))
             for row, t in zip(rows.tolist(), times, strict=True)
         ]
         return knots, np.arctan2(dy, dx).tolist()

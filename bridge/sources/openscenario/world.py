@@ -11,7 +11,7 @@ from bridge.sources.opendrive.plan_view import rotated
 from bridge.sources.openscenario.bodies import Body
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.path import Path
-from bridge.sources.openscenario.places import Place, moved, place_in_world
+from bridge.sources.openscenario.places import Place, moved, place_in_world, turned
 from bridge.sources.openscenario.routes import Route
 from bridge.sources.openscenario.signals import Signals
 from bridge.sources.openscenario.values import Variable
@@ -137,6 +137,14 @@ class Entity:
     def put(self, place: Place) -> None:
         self.state = self.state._replace(place=place, at_dead_end=False)
 
+    def led_to(self, place: Place) -> Place:
+        """`place`, with the heading that a body led by a point ahead of its axle has on getting there."""
+        was, lead_m = self.state.place, self.body.lead_m
+        if not lead_m:
+            return place
+        dx, dy = rotated(lead_m, 0.0, was.heading)
+        return turned(place, math.atan2((place.y - was.y + dy) / lead_m, (place.x - was.x + dx) / lead_m))
+
     def advance(self, state: State) -> None:
         before, self.state = self.state.place, state
         self.earlier = (before, *self.earlier[:1])
@@ -249,6 +257,7 @@ class World:
                 pace, course = control if control.longitudinal else pace, control if control.lateral else course
             distance, speed = pace.travel(seconds)
             place, went_on = course.steer(seconds, distance, speed)
+            place = entity.led_to(place)
             if not went_on:
                 distance, speed = 0.0, 0.0
         acceleration = (speed - state.speed) / seconds

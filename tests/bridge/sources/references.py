@@ -3,10 +3,12 @@
 import csv
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bridge.sources.opendrive import RoadNetwork
+from bridge.sources.opendrive.plan_view import rotated
 from bridge.sources.openscenario import Player
 from bridge.sources.openscenario.variations import only_case
 
@@ -35,7 +37,7 @@ class Miss:
     """The worst differences over a whole run."""
 
     metres: float = 0.0
-    """In plan."""
+    """Between the centres of the boxes, in plan."""
     height_m: float = 0.0
     radians: float = 0.0
     """In heading, pitch or roll."""
@@ -46,6 +48,15 @@ class Miss:
 
     def matches(self, slack_m: float) -> bool:
         return self.metres <= 0.5 + slack_m and round(self.end_s, 6) <= 0.3 and self.same_entities
+
+
+def _centre(pose: Sequence[float], offset: Sequence[float]) -> tuple[float, float, float]:
+    """`pose` is x, y, z, heading, pitch and roll."""
+    x, y, z = offset
+    y, z = rotated(y, z, pose[5])
+    z, x = rotated(z, x, pose[4])
+    x, y = rotated(x, y, pose[3])
+    return pose[0] + x, pose[1] + y, pose[2] + z
 
 
 def sample_player(path: Path) -> Player:
@@ -66,11 +77,12 @@ def trajectory_miss(player: Player, expected: Path, stops: bool) -> Miss:
         places = {entity.name: state.place for entity, state in states.items()}
         miss.same_entities &= places.keys() == wanted.keys()
         for name in places.keys() & wanted.keys():
-            x, y, z, *angles = (float(wanted[name][key]) for key in ("x", "y", "z", "heading", "pitch", "roll"))
-            place = places[name]
-            miss.metres = max(miss.metres, math.dist(place[:2], (x, y)))
-            miss.height_m = max(miss.height_m, abs(place.z - z))
-            turns = (abs(math.remainder(a - b, math.tau)) for a, b in zip(place[3:6], angles, strict=True))
+            pose = [float(wanted[name][key]) for key in ("x", "y", "z", "heading", "pitch", "roll")]
+            place, theirs = places[name], _centre(pose, [float(wanted[name][key]) for key in ("cx", "cy", "cz")])
+            ours = _centre(place[:6], player.world.entities[name].body.centre)
+            miss.metres = max(miss.metres, math.dist(ours[:2], theirs[:2]))
+            miss.height_m = max(miss.height_m, abs(ours[2] - theirs[2]))
+            turns = (abs(math.remainder(a - b, math.tau)) for a, b in zip(place[3:6], pose[3:], strict=True))
             miss.radians = max(miss.radians, *turns)
             if miss.metres > 0.5 and not miss.first:
                 miss.first = f"{name} at {time_s:g} s"

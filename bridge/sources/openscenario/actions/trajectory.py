@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bridge.sources.openscenario.actions.base import PrivateAction
 from bridge.sources.openscenario.document import ScenarioNode
-from bridge.sources.openscenario.path import Path, segment
+from bridge.sources.openscenario.path import Path, Turning, segment
 from bridge.sources.openscenario.places import Place, straight_on
 from bridge.sources.openscenario.positions import read_position
 from bridge.sources.openscenario.trajectories import Trajectory
@@ -19,11 +19,12 @@ class _OnPath(Control):
 
     def __init__(self, world: World, entity: Entity, path: Path, gradual: bool) -> None:
         super().__init__(world, entity)
-        self.path, self._gradual = path, gradual
+        self.path = path
+        self._turning: Turning = entity.body.turning or ("segment" if gradual else "corner")
 
     def _at(self, index: int, share: float, beyond_m: float, backing: bool = False) -> tuple[Place, bool]:
         network, was = self.world.network, self.entity.state.place.spot
-        place = self.path.place(network, index, share, was, backing=backing, gradual=self._gradual)
+        place = self.path.place(network, index, share, was, backing=backing, turning=self._turning)
         # Straight on for the rest of the step, so that a trajectory that follows starts with this one's heading.
         return straight_on(network, place, beyond_m) if beyond_m else place, True
 
@@ -41,8 +42,6 @@ class _AtOwnSpeed(_OnPath):
         self._skipped_m, self._first_m = min(skipped_m, path.length_m), entity.state.forward_m
         self._looped = looped and path.length_m > 0
         self._sense = path.senses[path.segment(skipped_m)[0]]
-        if self._sense and entity.body.ignores_heading:
-            self._sense = 1
 
     def run_m(self, distance: float = 0.0) -> float:
         run = self._skipped_m + self._sense_for(distance) * (self.entity.state.forward_m + distance - self._first_m)
@@ -132,7 +131,8 @@ def read_follow_trajectory_action(node: ScenarioNode, world: World) -> PrivateAc
             timing = None
 
     def start(entity: Entity) -> Control:
-        path = trajectory.path(entity.state.place, looped=trajectory.closed and timing is None)
+        looped = trajectory.closed and timing is None
+        path = trajectory.path(entity.state.place, looped=looped, ignores_heading=entity.body.ignores_heading)
         control: Control
         if timing is None:
             control = _AtOwnSpeed(world, entity, path, gradual, skipped_m, trajectory.closed)
@@ -144,7 +144,7 @@ def read_follow_trajectory_action(node: ScenarioNode, world: World) -> PrivateAc
         control.begin()
         speed = control.travel(0.0)[1]
         entity.state = entity.state._replace(speed=speed)
-        world.teleport(entity, control.steer(0.0, 0.0, speed)[0])
+        world.teleport(entity, entity.led_to(control.steer(0.0, 0.0, speed)[0]))
         return control
 
     return start

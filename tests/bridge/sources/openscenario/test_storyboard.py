@@ -1,5 +1,6 @@
 import pytest
 
+from bridge.sources.openscenario import Player
 from tests.bridge.sources.builders import (
     act,
     at_time,
@@ -14,6 +15,7 @@ from tests.bridge.sources.builders import (
     start,
     state_at,
     tag,
+    write_scenario,
 )
 
 FASTER = speed(tag("RelativeTargetSpeed", entityRef="Ego", value=1, speedTargetValueType="delta", continuous="false"))
@@ -104,6 +106,14 @@ def test_priorities(tmp_path, priority, speed_at_6, y_at_4):
     player = play(tmp_path, act(*events))
     assert state_at(player, 4).place.y == pytest.approx(y_at_4)
     assert (state_at(player, 6).speed, state_at(player, 6).place.y) == pytest.approx((speed_at_6, -6))
+
+
+@pytest.mark.parametrize(("runs", "final_y"), [(1, -2), (1000, -6)])
+def test_from_version_1_3_a_skip_uses_up_a_run(tmp_path, runs, final_y):
+    late = event(lane_change(-2), at_time(2), priority="skip", runs=runs)
+    path = write_scenario(tmp_path, act(event(speed(14, "linear", "time", 4), name="a"), late))
+    path.write_text(path.read_text().replace('revMinor="2"', 'revMinor="3"'))
+    assert state_at(Player(path), 7).place.y == pytest.approx(final_y)
 
 
 @pytest.mark.parametrize(("event_runs", "group_runs"), [(1, 1), (3, 1), (2, 3), (1, 0)])

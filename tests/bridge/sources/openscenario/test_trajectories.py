@@ -1,11 +1,12 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridge.sources.openscenario import nurbs
+from bridge.sources.openscenario import Player, nurbs
 from bridge.sources.openscenario.path import Knot, Path
 from generator.errors import InputError
 from tests.bridge.sources.builders import (
@@ -19,6 +20,7 @@ from tests.bridge.sources.builders import (
     tag,
     teleport,
     trajectory,
+    write_scenario,
 )
 
 
@@ -122,3 +124,15 @@ def test_a_trajectory_catalog_that_refers_to_itself_is_refused(tmp_path):
             head=tag("CatalogLocations/TrajectoryCatalog/Directory", path="."),
             init={"Ego": teleport(position)},
         )
+
+
+def test_a_long_polyline_keeps_little_for_each_vertex_and_is_still_checked(tmp_path):
+    path = write_scenario(tmp_path, init={"Ego": follow(polyline(*((x / 4, -2, x) for x in range(2000))), "absolute")})
+    tracemalloc.start()
+    Player(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak / 2000 < 1600
+    path.write_text(path.read_text().replace('time="1500"', 'time="1500" speed="3"'))
+    with pytest.raises(InputError, match="the attribute 'speed' of <Vertex> is not supported"):
+        Player(path)
