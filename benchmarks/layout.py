@@ -91,7 +91,7 @@ def main() -> None:
         )
         theirs.append(time.process_time() - start)
         errors.append(np.abs(plain.reshape(layout[0].shape) - layout[0]).sum() / plain.sum())
-    print(f"CPU time per frame at {arguments.places} places, prompts included (ours: the best of three windows at each):")
+    print(f"CPU time per frame at {arguments.places} places, prompts included (ours: best of three at each):")
     print(f"  simreal  mean {1e3 * np.mean(ours):.2f} ms, worst place {1e3 * max(ours):.2f} ms")
     print(f"  Pillow   mean {1e3 * np.mean(theirs):.1f} ms; the pictures differ by at most {max(errors):.2%}")
 
