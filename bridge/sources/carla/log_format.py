@@ -19,6 +19,7 @@ LAST_KNOWN_PACKET = 24
 _MAGIC = b"CARLA_RECORDER"
 _PACKET = struct.Struct("<BI")
 _FRAME_START = struct.Struct("<Qdd")
+_BETWEEN_FRAMES = _PACKET.pack(1, 0) + _PACKET.pack(0, _FRAME_START.size)
 # Unreal 4 writes vectors in single precision and Unreal 5 in double, under the same version number.
 _REALS = ("f", "d")
 _VECTOR_PAIRS = tuple(np.dtype([("id", "<u4"), ("values", "<" + real, 6)]) for real in _REALS)
@@ -164,6 +165,8 @@ class LogFile:
         while at + _PACKET.size <= len(data):
             kind, size = _PACKET.unpack_from(data, at)
             end = at + _PACKET.size + size
+            if end > len(data) and data.find(_BETWEEN_FRAMES, at) >= 0:
+                raise Packet(kind, self._path, at, b"").fault("runs past the end of the file, though frames follow it")
             # A machine that loses power may leave zeros in place of the last of a file.
             if end > len(data) or (kind == size == 0 and not any(data[at:])):
                 return
@@ -176,8 +179,12 @@ class LogFile:
                     raise packet.fault(f"gives frame {number} the time {time_s:g} s, which does not follow the last")
                 frame, last_s = LogFrame(number, time_s, []), time_s
             elif frame is None:
+                if kind in list(Kind):
+                    raise packet.fault("is outside any frame")
                 self._whole_bytes = end
             elif kind == Kind.FRAME_END:
+                if size:
+                    raise packet.fault("is not the end of a frame")
                 self._whole_bytes = end
                 yield frame
                 frame = None

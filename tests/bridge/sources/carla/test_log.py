@@ -141,13 +141,33 @@ def test_variable_steps_are_resampled_by_time(read, steps):
     np.testing.assert_allclose(scene.boxes.pose.position[scene.boxes.is_ego, 0], 10 * scene.time_s + 0.3, atol=1e-3)
 
 
-@given(st.data())
-def test_a_log_cut_anywhere_keeps_its_whole_frames(read, data):
-    log = drive(np.arange(6) / 10)
-    cut = data.draw(st.integers(log.frame_ends[0], len(log.data)))
-    scene = read(log.data[:cut])
-    assert scene.frames == sum(end <= cut for end in log.frame_ends)
-    assert any("truncated" in line for line in scene.origin.repairs) == (cut not in log.frame_ends)
+def test_a_log_cut_at_any_byte_keeps_its_whole_frames(read):
+    log = drive(np.arange(3) / 10)
+    for cut in range(log.frame_ends[0]):
+        with pytest.raises(bridge.InputError, match=r"empty|not a CARLA|inside its header|no whole frame"):
+            read(log.data[:cut])
+    for cut in range(log.frame_ends[0], len(log.data) + 1):
+        scene = read(log.data[:cut])
+        assert scene.frames == sum(end <= cut for end in log.frame_ends)
+        assert any("truncated" in line for line in scene.origin.repairs) == (cut not in log.frame_ends)
+
+
+@pytest.mark.parametrize(
+    ("offset", "kind", "size"),
+    [(0, 0, 2**32 - 1), (0, 77, 24), (29, 6, 2**32 - 1), (29, 6, 0), (64, 1, 1), (64, 1, 69)],
+    ids=["long start", "no start", "long positions", "short positions", "long end", "end that swallows a frame"],
+)
+def test_a_damaged_packet_header_is_neither_passed_over_nor_taken_for_truncation(read, offset, kind, size):
+    log = drive(np.arange(4) / 10)
+    at = log.frame_ends[0] + offset
+    with pytest.raises(bridge.InputError, match=r"byte \d+: damaged"):
+        read(log.data[:at] + struct.pack("<BI", kind, size) + log.data[at + 5 :])
+
+
+def test_an_unknown_packet_between_frames_is_skipped(read):
+    log = drive([0, 0.1])
+    end = log.frame_ends[0]
+    assert read(log.data[:end] + packet(200, b"new") + log.data[end:]).frames == 2
 
 
 def test_a_tail_of_zeros_counts_as_truncation(read):
