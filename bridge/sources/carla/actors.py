@@ -37,7 +37,8 @@ class Description:
 
     @property
     def has_box(self) -> bool:
-        return self.is_road_user or self.type_id.startswith("static.")
+        """A `static.trigger` has one too, but it is a volume that nobody sees."""
+        return self.is_road_user or self.type_id.startswith("static.prop")
 
     @property
     def is_light(self) -> bool:

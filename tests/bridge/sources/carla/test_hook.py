@@ -64,6 +64,7 @@ def test_corners_agree_with_the_client_in_every_tick():
         Actor(5, "static.prop.streetbarrier", (25, -3, 0, 0, 60, 80), box=tilted),
         Actor(6, "spectator", box=NO_BOX),
         Actor(7, "traffic.speed_limit.30"),
+        Actor(8, "static.trigger.friction", (20, 0, 0, 0, 0, 0), box=((0, 0, 0), (7, 7, 7), (0, 0, 0))),
     ]
     ticks, truths, origin, hd_map = watch(Script(actors), 30)
     for number, (tick, truth) in enumerate(zip(ticks, truths, strict=True), 1):
