@@ -100,6 +100,12 @@ class Calls:
     def apply_control_to_vehicle(self, actor_id, control):
         self._world.find(actor_id).control = control
 
+    def set_traffic_light_state(self, actor_id, state):
+        self._world.find(actor_id).light_state = state
+
+    def freeze_all_traffic_lights(self, frozen):
+        self._world.lights_frozen = frozen
+
     async def apply_batch(self, commands, do_tick):
         results = [self._command(*command) for (command,) in commands]
         if do_tick:
@@ -168,7 +174,7 @@ class Calls:
     def test_state(self):
         world = self._world
         state = {"frame": world.frame, "town": world.town, "settings": world.settings, "weather": list(world.weather)}
-        return state | {"actors": list(world.actors), "calls": dict(self._streams.calls)}
+        return state | {"actors": list(world.actors), "frozen": world.lights_frozen, "calls": dict(self._streams.calls)}
 
     def test_history(self):
         return list(self._streams.history)

@@ -44,7 +44,7 @@ class Server:
         return self.call("test_advance", ticks)
 
     def state(self):
-        """`frame`, `town`, `settings`, `weather`, the ids of the `actors`, and how often each of the `calls` came."""
+        """`frame`, `town`, `settings`, `weather`, `actors` (ids), `frozen` (the lights) and `calls` (counts)."""
         return self.call("test_state")
 
     def history(self):

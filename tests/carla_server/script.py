@@ -37,7 +37,8 @@ class Actor:
     jumps: dict = field(default_factory=dict)
     """The pose that it is put in, by tick."""
     light_states: tuple = (0,)
-    """A traffic light goes through these, one a tick."""
+    """A traffic light goes through these, one a tick, unless lights are frozen."""
+    light_state: int = 0
     signal: str = ""
     control: list | None = None
     speed: float = 0.0

@@ -44,10 +44,9 @@ def _message(kind, frame, time_s, pose, payload):
     return struct.pack("<IQQd6f", 48 + len(payload), kind, frame, time_s, *pose) + payload
 
 
-def _details(one, tick):
+def _details(one):
     if one.type_id == "traffic.traffic_light":
-        state = one.light_states[tick % len(one.light_states)]
-        return struct.pack("<32s4fI?B", one.signal.encode(), 10, 3, 2, 0, 0, False, state)
+        return struct.pack("<32s4fI?B", one.signal.encode(), 10, 3, 2, 0, 0, False, one.light_state)
     if one.control:
         return struct.pack("<3f3?ifB?IB", *one.control, 50.0, 2, False, 0, 0)
     return b""
@@ -57,7 +56,7 @@ def world_state(world, step_s, map_changed):
     parts = [struct.pack("<Qdf3iI", world.episode, world.time_s, step_s, 0, 0, 0, int(map_changed))]
     for one in world.actors.values():
         motion = (*one.rates[:3], 0, 0, 0, 0, 0, 0)
-        parts.append(_ACTOR_STATE.pack(one.id, 1, *world.pose_of(one), *motion, _details(one, world.tick)))
+        parts.append(_ACTOR_STATE.pack(one.id, 1, *world.pose_of(one), *motion, _details(one)))
     return _message(_WORLD_STATE, world.frame, world.time_s, (0,) * 6, b"".join(parts))
 
 

@@ -30,7 +30,7 @@ class RefusalError(Exception):
 class World:
     def __init__(self, script):
         self.script, self.town, self.episode = script, script.town, 7
-        self.tick, self.time_s = 0, FIRST_TIME_S
+        self.tick, self.time_s, self.lights_frozen = 0, FIRST_TIME_S, False
         self.weather = script.weather.get(0, CLEAR_NOON)
         self.settings = self.default_settings(script.synchronous, script.step_s)
         self.actors = {one.id: one for one in script.actors if one.born == 0}
@@ -61,6 +61,8 @@ class World:
                 _drive(one, step_s)
             moved = [value + rate * step_s for value, rate in zip(one.pose, one.rates, strict=True)]
             one.pose = one.jumps.get(self.tick, moved)
+            if not self.lights_frozen:
+                one.light_state = one.light_states[self.tick % len(one.light_states)]
             if one.dies == self.tick:
                 del self.actors[one.id]
         while self._unborn and self._unborn[-1].born == self.tick:
@@ -88,7 +90,8 @@ class World:
     def load(self, town, reset_settings):
         if town not in self.script.towns:
             raise RefusalError("map not found")
-        self.town, self.episode, self.actors = town, self.episode + 1, {}
+        self.town, self.episode = town, self.episode + 1
+        self.actors = {one.id: one for one in self.actors.values() if one.type_id == "traffic.traffic_light"}
         if reset_settings:
             self.settings = self.default_settings()
 

@@ -14,6 +14,7 @@ from bridge.sources.carla.blueprints import find_blueprint
 from bridge.sources.carla.connection import SimulatorError, import_carla, simulator_calls
 from bridge.sources.carla.owner import Owner, transform_of
 from bridge.sources.carla.remarks import Remarks
+from bridge.sources.carla.stage_lights import StageLights
 from bridge.sources.carla.weather import weather_to_carla
 from bridge.sources.openscenario import Player
 from bridge.sources.openscenario.bodies import body_node
@@ -21,6 +22,7 @@ from bridge.sources.openscenario.document import read_document
 from bridge.sources.openscenario.world import Entity, State
 
 _SPAWN_HEIGHT_M, _SPAWN_SPACING_M = 100.0, 10.0
+_HIDING_DEPTH_M = 500.0
 
 
 class Stage:
@@ -39,6 +41,7 @@ class Stage:
         self._models = _models(player.files[0], parameters)
         self._ego = player.find_ego()
         self._weather: Weather | None = None
+        self._lights = StageLights(owner, self.notes)
         with simulator_calls("reporting its weather"):
             before = owner.world.get_weather()
         owner.at_exit("put its weather back", lambda: owner.world.set_weather(before))
@@ -56,7 +59,6 @@ class Stage:
 
     def show(self, states: dict[Entity, State]) -> None:
         carla, owner, commands = import_carla(), self._owner, []
-        states = {entity: state for entity, state in states.items() if entity.visible or entity is self._ego}
         for entity in [entity for entity in self.actors if entity not in states]:
             owner.destroy(self.actors.pop(entity)[0])
         for entity, state in states.items():
@@ -66,7 +68,11 @@ class Stage:
             if entity not in self.actors:
                 self.actors[entity] = self._spawn(entity, world_from_entity)
             actor, entity_from_actor = self.actors[entity]
+            if not (entity.visible or entity is self._ego):
+                # Not destroyed, so that it comes back with the same id.
+                world_from_entity[2, 3] -= _HIDING_DEPTH_M
             commands.append(carla.command.ApplyTransform(actor.id, transform_of(world_from_entity @ entity_from_actor)))
+        self._lights.show(self._player.world.signals.states)
         with simulator_calls("moving the actors"):
             for response in owner.client.apply_batch_sync(commands):
                 if response.error:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import bridge
+from bridge.scene.folder import read_scene
 from tests.bridge.sources.carla.support import Command, result, worst_error_m
-from tests.carla_server import Scenery, Script, Server
+from tests.carla_server import Actor, Scenery, Script, Server
 from tests.carla_server.script import STRAIGHT_ROAD
 
 
@@ -88,17 +89,74 @@ def test_entities_move_in_carla_as_in_our_player(tmp_path, name, town):
     assert any("vehicle.lincoln.mkz_2020" in note and "(Ego)" in note for note in run["notes"])
 
 
-def test_a_signal_cleans_up_and_writes_nothing(tmp_path):
-    with (
-        Server(free_running()) as server,
-        playing(server, scenario(tmp_path, "Town55", 500), tmp_path / "out") as command,
-    ):
-        server.call("test_await_call", "apply_batch", 3)
+def test_the_scenario_sets_the_lights(tmp_path):
+    post = '<signal id="7" s="230" t="-5" dynamic="yes" type="1000001" subtype="-1" orientation="+" zOffset="0"/>'
+    path = scenario(tmp_path, "Town55", road=STRAIGHT_ROAD.replace("</road>", f"<signals>{post}</signals></road>"))
+    phases = "".join(
+        f'<Phase name="{state}" duration="0.7"><TrafficSignalState trafficSignalId="7" state="{state}"/>'
+        f'<TrafficSignalState trafficSignalId="8" state="{state}"/></Phase>'
+        for state in ("green", "off;on;off", "red")
+    )
+    signals = f'<TrafficSignals><TrafficSignalController name="c">{phases}</TrafficSignalController></TrafficSignals>'
+    path.write_text(path.read_text().replace("</RoadNetwork>", f"{signals}</RoadNetwork>"))
+    script = free_running()
+    script.actors.append(Actor(9, "traffic.traffic_light", (30, 5, 0, 0, 0, 0), light_states=(0, 1, 2), signal="7"))
+    with Server(script) as server, playing(server, path, tmp_path / "out") as command:
+        assert command.finish() == 0, command.output
+        assert not server.state()["frozen"]
+    scene, run = result(tmp_path / "out")
+    assert scene.lights.state.tolist() == bridge.load(path).lights.state.tolist()
+    assert set(scene.lights.state) == {"green", "yellow", "red"}
+    assert any("no traffic light" in note and note.endswith("(8).") for note in run["notes"])
+
+
+def test_an_entity_that_is_hidden_for_a_while_keeps_its_track(tmp_path):
+    path = scenario(tmp_path, "Town55")
+    events = "".join(
+        f'<Event name="{seen}" priority="parallel"><Action name="{seen}"><PrivateAction>'
+        f'<VisibilityAction graphics="{seen}" traffic="{seen}" sensors="{seen}"/>'
+        f"</PrivateAction></Action>{after('StartTrigger', time_s)}</Event>"
+        for seen, time_s in (("false", 0.5), ("true", 1.5))
+    )
+    text = path.read_text().replace('"false"/>', '"false"><EntityRef entityRef="Named"/></Actors>')
+    path.write_text(text.replace("</Maneuver>", f"{events}</Maneuver>"))
+    with Server(free_running()) as server, playing(server, path, tmp_path / "out") as command:
+        assert command.finish() == 0, command.output
+    theirs, ours = (one.boxes[one.boxes.name == "Named"] for one in (result(tmp_path / "out")[0], bridge.load(path)))
+    assert theirs.frame.tolist() == ours.frame.tolist()
+    assert np.diff(theirs.frame).max() > 5
+    assert len(set(theirs.track)) == 1
+
+
+def rescued(command, scratch):
+    (folder,) = scratch.glob("simreal-*")
+    scene = read_scene(folder)
+    assert f"the {scene.frames} frames so far are a valid scene in {folder}" in command.output
+    assert scene.map
+    return scene
+
+
+def test_a_signal_cleans_up_and_keeps_the_frames_so_far_aside(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    path = scenario(tmp_path, "Town55", 500)
+    with Server(free_running()) as server, playing(server, path, tmp_path / "out") as command:
+        server.call("test_await_call", "apply_batch", 7)
         command.process.send_signal(signal.SIGTERM)
         assert command.finish() == 1
         state = server.state()
     assert (state["actors"], state["settings"][0]) == ([], False)
     assert not (tmp_path / "out").exists()
+    assert rescued(command, tmp_path).frames >= 3
+
+
+def test_a_failing_server_keeps_the_frames_so_far_aside(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    script = free_running()
+    script.refused["tick_cue"] = 20
+    with Server(script) as server, playing(server, scenario(tmp_path, "Town55"), tmp_path / "out") as command:
+        assert command.finish() == 1
+        history = server.history()
+    assert worst_error_m(rescued(command, tmp_path), history) < 0.01
 
 
 def test_a_map_that_would_crash_carla_is_never_sent(tmp_path):
