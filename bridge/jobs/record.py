@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
 from bridge.scene import Rig, load_rig
+from bridge.scene.folder import read_scene
 from bridge.scene.frames import check_size
 from bridge.scene.timing import DEFAULT_FPS, check_timing, frame_count
 from bridge.sources.carla.autopilot import Autopilot, ManagerSettings
@@ -26,12 +27,13 @@ from bridge.sources.carla.connection import (
     simulator_calls,
 )
 from bridge.sources.carla.hook import Hook
-from bridge.sources.carla.images import Images, image_file
+from bridge.sources.carla.images import Images, image_file, saved_views
 from bridge.sources.carla.owner import Owner, step_for
 from bridge.sources.carla.signals import held_signals
 from bridge.sources.carla.take import IMAGE_FOLDER, MAP_FILE, TAKE_PREFIX, Take, unfinished_takes, write_take
 from bridge.sources.carla.traffic import MAX_TRAFFIC, as_carla_makes_it, spawn_cameras, spawn_traffic
 from generator.errors import InputError
+from generator.files import SCRATCH_PREFIX
 
 REFERENCE_FOLDER = "reference"
 
@@ -109,7 +111,7 @@ def record(
         ExitStack() as cleanup,
         _stored(out, settings, overwrite, new_take) as (take, output),
     ):
-        client = connect(host, port, timeout)
+        client = connect(host, port, timeout, stopped)
         if save_images:
             _check_rendering(client)
         owner = cleanup.enter_context(Owner(client, step_for(fps))) if tick else None
@@ -140,6 +142,8 @@ def record(
                 bar.update(take.journal.frames - bar.n)
                 if take.sampler.is_done:
                     break
+    if save_images:
+        _film_images(Path(out).expanduser(), progress)
     return output.record
 
 
@@ -251,3 +255,21 @@ def _keep_images(folder: Path, cameras: list[str], frames: int, output: Output) 
     else:
         output.warn("there are no reference frames: not every camera sent an image of frame 0")
     folder.rename(output.folder / IMAGE_FOLDER)
+
+
+def _film_images(out: Path, progress: bool) -> None:
+    """Adds the images to a finished result as videos, which play side by side with a render's or a preview's."""
+    # Imported here because the drawing code is slow to load.
+    from bridge.exports.video import RigVideos
+    from bridge.projection.projector import DEFAULT_SIZE
+
+    if not (out / IMAGE_FOLDER).is_dir():
+        return
+    scene = read_scene(out / SCENE_FOLDER)
+    log.info(f"The recording is stored in {out}; making videos of its images.")
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=out) as scratch:
+        with RigVideos(Path(scratch), scene.rig, DEFAULT_SIZE, scene.fps, "CARLA's own frames") as videos:
+            for frame in tqdm(range(scene.frames), unit="frame", leave=False, disable=None if progress else True):
+                videos.append(saved_views(out / IMAGE_FOLDER, scene.rig, frame, DEFAULT_SIZE))
+        for entry in list(Path(scratch).iterdir()):
+            entry.rename(out / entry.name)

@@ -1,8 +1,9 @@
 """Reaching the simulator, and turning the client's errors into ones that say what to do."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +12,8 @@ from generator.errors import InputError
 HOST, PORT, TIMEOUT_S = "127.0.0.1", 2000, 10.0
 MANAGER_PORT = 8000
 MAX_TIMEOUT_S = 86_400.0
+_ATTEMPT_S = 2.0
+_RELEASE_OF_COMMIT = {"294096e": "0.9.16"}
 
 
 class SimulatorError(OSError):
@@ -55,29 +58,41 @@ def check_port(port: int, name: str = "port") -> None:
         raise InputError(f"{name} must be from 1 to 65535, not {port}")
 
 
-def connect(host: str = HOST, port: int = PORT, timeout_s: float = TIMEOUT_S) -> Any:
-    """A `carla.Client` whose server has answered and is of the same version."""
+def connect(
+    host: str = HOST, port: int = PORT, timeout_s: float = TIMEOUT_S, stopped: Callable[[], bool] = lambda: False
+) -> Any:
+    """A `carla.Client` whose server has answered and is of the same version. `stopped` interrupts the wait."""
     check_port(port)
     check_timeout(timeout_s)
-    try:
-        with simulator_calls(f"connecting to {host}:{port}"):
-            client = import_carla().Client(host, port)
-            client.set_timeout(timeout_s)
+    carla, deadline = import_carla(), time.monotonic() + timeout_s
+    # In short attempts, because the client can neither be interrupted nor connect a second time.
+    while (left_s := deadline - time.monotonic()) > 0:
+        with suppress(SimulatorLostError), simulator_calls(f"connecting to {host}:{port}"):
+            client = carla.Client(host, port)
+            client.set_timeout(min(left_s, _ATTEMPT_S))
             check_versions(client)
-    except SimulatorLostError as error:
-        raise SimulatorLostError(
-            f"no CARLA server answered at {host}:{port} in {timeout_s:g} s; start one, or check --host and --port"
-        ) from error
-    return client
+            client.set_timeout(timeout_s)
+            return client
+        if stopped():
+            raise KeyboardInterrupt
+    raise SimulatorLostError(
+        f"no CARLA server answered at {host}:{port} in {timeout_s:g} s; start one, or check --host and --port"
+    )
 
 
 def check_versions(client: Any) -> None:
     """Must come before `get_world`: the state stream of another version aborts the process."""
     ours, theirs = client.get_client_version(), client.get_server_version()
-    # A build from source adds its commit to the release's number.
-    release, server_release = (re.sub(r"^(\d+\.\d+\.\d+)\b.*", r"\1", version) for version in (ours, theirs))
-    if release != server_release:
+    release = _release(theirs)
+    if ours != theirs and (release is None or release != _release(ours)):
+        from_pypi = f", or `pip install carla=={release}`" if release else ""
         raise SimulatorError(
             f"the CARLA server is version {theirs} but the carla package is {ours}, and a mismatch crashes the client; "
-            f"install the package that matches the server (`pip install carla=={server_release}`, or its own wheel)"
+            f"install the wheel in the simulator's PythonAPI/carla/dist{from_pypi}"
         )
+
+
+def _release(version: str) -> str | None:
+    """A build from source adds its commit to the release's number, or gives only the commit."""
+    numbered = re.match(r"\d+\.\d+\.\d+", version)
+    return numbered[0] if numbered else _RELEASE_OF_COMMIT.get(version[:7])

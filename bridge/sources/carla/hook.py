@@ -123,7 +123,7 @@ class Hook:
                 self._follow_new_world()
                 began = heard = time.monotonic()
             elif time.monotonic() - began > self._timeout_s and observer.ego is None and self._is_current():
-                self._refuse_without_ego()
+                self._refuse_without_ego(time.monotonic() - heard)
             elif time.monotonic() - heard > self._timeout_s:
                 raise SimulatorLostError(
                     f"CARLA sent no tick for {self._timeout_s:g} s: it has died or hung, or it is in synchronous mode "
@@ -153,7 +153,7 @@ class Hook:
         else:
             self.ending = "another world was loaded"
 
-    def _refuse_without_ego(self) -> None:
+    def _refuse_without_ego(self, silent_s: float = 0.0) -> None:
         if self.ending:
             return
         if ego := self.observer.ego:
@@ -161,4 +161,7 @@ class Hook:
         name = self._options[0]
         wanted = f"the role name {' or '.join(EGO_ROLES)}" if name is None else f"the role name or id {name!r}"
         there = road_users_text(body.description for body in self.observer.cast.bodies.values())
-        raise InputError(f"no vehicle or walker in CARLA has {wanted}; spawn one, or pick with --ego from: {there}")
+        cause = f"no vehicle or walker in CARLA has {wanted}; spawn one, or pick with --ego from: {there}"
+        if silent_s > _IN_FLIGHT_S:
+            cause += f". CARLA's last tick was {silent_s:.0f} s ago, so it may also have died or hung"
+        raise InputError(cause)

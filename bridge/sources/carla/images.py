@@ -9,7 +9,10 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
+from bridge.scene import Rig
 from bridge.sources.carla.connection import SimulatorError, simulator_calls
 from bridge.sources.carla.feed import Callback
 from bridge.sources.carla.hook import Hook
@@ -25,6 +28,16 @@ _MAX_UNWRITTEN = 32
 
 def image_file(folder: Path, camera: str, frame: int) -> Path:
     return folder / camera / f"{frame:06d}.png"
+
+
+def saved_views(folder: Path, rig: Rig, frame: int, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """[V, H, W, 3], RGB, and black where an image never came."""
+    views = np.zeros((len(rig.cameras), size[1], size[0], 3), np.uint8)
+    for view, camera in zip(views, rig.cameras, strict=True):
+        if (file := image_file(folder, camera.name, frame)).is_file():
+            with Image.open(file) as image:
+                view[:] = np.asarray(image.resize(size, Image.Resampling.BILINEAR))
+    return views
 
 
 def _bytes_of(image: Any) -> int:
@@ -74,7 +87,7 @@ class Images:
             raise
         if start := self._first_whole(waiting):
             hook.observer.notes.add(
-                f"The scene starts {start} ticks after the ego was found, when every camera was sending images"
+                f"The scene starts at the ego's tick number {start + 1}, the first with an image from every camera"
             )
         yield from waiting[start:]
         for tick in source:

@@ -1,6 +1,7 @@
 """`simreal record --save-images`. The server paints each image with its frame number and its camera's id."""
 
 import carla
+import imageio.v2 as imageio
 import numpy as np
 import pytest
 from PIL import Image
@@ -44,6 +45,21 @@ def test_late_dropped_and_out_of_order_images_are_joined_by_frame(tmp_path):
     assert "4 of 40 images never came" in command.output
     reference, _ = read_reference_frames(tmp_path / "reference", scene.rig, (32, 16))
     assert reference[0, :, 0, 0].tolist() == [[*divmod(FIRST_FRAME + 4, 256), actor_id] for actor_id in (2, 3)]
+
+
+def test_the_images_are_also_videos_laid_out_like_a_preview(tmp_path):
+    actors = [hero(), camera(100, "front"), camera(200, "rear", (-1, 0, 1.6, 0, 180, 0))]
+    with Server(Script(actors, images=ImageFaults(dropped=range(8, 1000)))) as server:
+        assert record(server.port, tmp_path / "out", "--tick", "--save-images", "--seconds", 0.5)[0] == 0
+    bridge.convert(tmp_path / "out", tmp_path / "preview", to="preview")
+    theirs, ours = (np.array(imageio.mimread(tmp_path / name / "surround.mp4")) for name in ("out", "preview"))
+    assert theirs.shape == ours.shape
+    scene, run = result(tmp_path / "out")
+    assert run["missing_images"]["front"][-1] == scene.frames - 1
+    for row, actor_id in ((100, 100), (350, 200)):
+        expected = [(*divmod(scene.source_frame[0], 256), actor_id), (0, 0, 0)]
+        np.testing.assert_allclose(theirs[[0, -1], row, 200], expected, atol=4)
+    assert sorted(file.name for file in (tmp_path / "out/video").iterdir()) == ["front.mp4", "rear.mp4"]
 
 
 def test_at_variable_steps_frames_are_whole_ticks_so_that_labels_fit_images(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 import bridge
 from bridge.cli import main
-from tests.bridge.sources.carla.support import car, hero, record, recorder, result, worst_error_m
+from tests.bridge.sources.carla.support import LIMIT_S, car, hero, record, recorder, result, worst_error_m
 from tests.carla_server import Script, Server
 from tests.carla_server.script import ORIGIN
 from tests.carla_server.world import FIRST_FRAME
@@ -143,6 +143,26 @@ def test_no_server(tmp_path, unused_port):
     assert not list(tmp_path.iterdir())
 
 
+def test_ctrl_c_ends_the_wait_for_a_server(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(LIMIT_S)
+        with recorder(silent.getsockname()[1], tmp_path / "out", "--timeout", 3600) as command, silent.accept()[0]:
+            command.process.send_signal(signal.SIGINT)
+            assert command.finish() == 1
+    assert command.output == "error: interrupted\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_server_that_dies_before_the_hero_comes_is_not_blamed_on_the_hero_alone(tmp_path):
+    with Server(Script([car(2, 30)])) as server, recorder(server.port, tmp_path, "--timeout", 4) as command:
+        command.await_line("Attached")
+        server.advance(1)
+        server.call("test_await_call", "get_weather_parameters", 2)
+        server.kill()
+        assert command.finish() != 0
+    assert "died or hung" in command.output
+
+
 def test_no_hero_leaves_an_earlier_result_alone(tmp_path):
     (tmp_path / "run.json").write_text('{"versions": {"simreal": "0"}}')
     with Server(Script([car(2, 30)], synchronous=False)) as server:
@@ -159,6 +179,16 @@ def test_a_version_mismatch_is_caught_before_the_world_is_asked_for(tmp_path):
         assert set(server.state()["calls"]) == {"version", "test_state"}
     assert status == 1
     assert "version 0.9.15 but the carla package is 0.9.16" in output
+
+
+def test_a_build_from_source_is_known_by_its_commit(tmp_path):
+    with Server(traffic(version="294096eb1-dirty", synchronous=False)) as server:
+        assert record(server.port, tmp_path / "release", "--seconds", 0.1)[0] == 0
+    with Server(traffic(version="784d9b9f")) as server:
+        status, output = record(server.port, tmp_path / "other")
+    assert status == 1
+    assert "PythonAPI/carla/dist" in output
+    assert "pip install carla==784d9b9f" not in output
 
 
 def test_a_missing_wheel_is_one_line(tmp_path, unused_port):
