@@ -2,8 +2,8 @@
 
 python benchmarks/draft_quality.py [SOURCE ...] [--model draft]
 
-By day the preview's cars are the only blue things below the sky and its roads the only grey ones, so colour alone tells
-where the model has put them. The truth is the preview of the same scene.
+By day the preview's cars are the only deep blue things, and its roads the only dark grey ones below the horizon, so
+colour alone tells where the model has put them. The truth is the preview of the same scene.
 """
 
 import argparse
@@ -24,7 +24,8 @@ def cars(pictures: np.ndarray) -> np.ndarray:
 
 
 def road(pictures: np.ndarray) -> np.ndarray:
-    return (np.ptp(pictures, axis=-1) < 22) & (np.abs(pictures.mean(axis=-1) - 82) < 25)
+    ground = pictures[..., pictures.shape[-3] // 2 :, :, :]
+    return (np.ptp(ground, axis=-1) < 22) & (np.abs(ground.mean(axis=-1) - 82) < 25)
 
 
 def overlap(ours: np.ndarray, truth: np.ndarray) -> float:

@@ -19,7 +19,7 @@ model:
     index_width: 64
     adapter: {unshuffle: 16, pool: 1, stages: 1, residual_units: 2}
     predicts: clean
-  sampling: {steps: 5, guidance: 1, window: 6, carried_frames: 2, shift: 5}
+  sampling: {steps: 3, guidance: 1, window: 6, carried_frames: 2, shift: 5}
   trained:
     fps: [10]
 
