@@ -8,7 +8,7 @@ CPU_TORCH = torch==2.13.0+cpu
 
 ## Render a scenario of the library with the draft model, which needs no GPU and no download.
 demo: install
-	$(BIN)/simreal render cut_in --model draft --seconds 5 -o out --overwrite
+	$(BIN)/simreal render cut_out --model draft --seconds 5 -o out --overwrite
 
 test: install
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
