@@ -18,6 +18,7 @@ from bridge.scene import Weather, load_rig
 from bridge.scene.timing import check_timing
 from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
+from generator.draft.config import parts_config_file
 from generator.errors import InputError
 from generator.settings import ModelConfig
 
@@ -80,7 +81,7 @@ def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> di
     if model is not None:
         fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
         if model.draft_parts:
-            fields["draft_parts_config"] = model.draft_parts.with_suffix(".yaml")
+            fields["draft_parts_config"] = parts_config_file(model.draft_parts)
         fields |= {key: _contents(value) for key, value in fields.items() if isinstance(value, Path)}
         settings["model"] = _hash_of(fields)
     return settings

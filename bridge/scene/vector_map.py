@@ -26,6 +26,9 @@ PAVED_LANE_TYPES = TRAFFIC_LANE_TYPES | {
 }
 """Lane subtypes that make up the drivable area."""
 
+UNPAINTED_MARKS = ("none", "curb", "grass", "edge")
+"""OpenDRIVE also lists kerbs and verges as marks."""
+
 
 @dataclass(frozen=True, eq=False)
 class MapElement:
@@ -58,5 +61,5 @@ class MapElement:
 
     @property
     def is_paint(self) -> bool:
-        """Whether it is a painted line; OpenDRIVE also lists kerbs and verges as marks."""
-        return self.kind == "marking" and not self.subtype.startswith(("curb", "grass", "edge", "none"))
+        """Whether it is a painted line."""
+        return self.kind == "marking" and not self.subtype.startswith(UNPAINTED_MARKS)

@@ -27,6 +27,10 @@ class PartsConfig(Config):
     text: TextConfig
 
 
+def parts_config_file(weights: Path) -> Path:
+    """Where the sizes that belong to a safetensors file are."""
+    return weights.with_suffix(".yaml")
+
+
 def read_parts_config(weights: Path) -> PartsConfig:
-    """The sizes that belong to a safetensors file, from the YAML file of the same stem."""
-    return read_config(PartsConfig, weights.with_suffix(".yaml"))
+    return read_config(PartsConfig, parts_config_file(weights))

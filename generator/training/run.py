@@ -9,6 +9,7 @@ from safetensors.torch import save
 from torch import nn
 
 from generator.config import Config
+from generator.draft.config import parts_config_file
 from generator.draft.parts import DraftParts
 from generator.errors import InputError
 from generator.files import atomic_file, atomic_folder, check_output_folder
@@ -21,7 +22,7 @@ from generator.training.stages import autoencoder_stage, denoiser_stage
 
 CHECKPOINTS = "checkpoints"
 _MARKER = "recipe.json"
-_PARTS_SIZES = str(Path(PARTS_FILE).with_suffix(".yaml"))
+_PARTS_SIZES = parts_config_file(Path(PARTS_FILE)).name
 _RUN_FILES = (CHECKPOINTS, MODEL_FILE, DENOISER_FILE, PARTS_FILE, _PARTS_SIZES)
 
 

@@ -15,6 +15,7 @@ from generator.conditions import Conditions
 from generator.draft.autoencoder import DraftAutoencoder
 from generator.draft.parts import DraftParts
 from generator.model.denoiser import Denoiser
+from generator.sampling.pixels import encode_frames
 from generator.training.data import BatchStream, Clip, ClipSource, Key
 from generator.training.loop import Stage
 from generator.training.recipe import BatchShape, Recipe
@@ -86,12 +87,10 @@ def denoiser_stage(recipe: Recipe, number: int, source: ClipSource, denoiser: De
     config, seed, data = recipe.rounds[number].denoiser, recipe.seed + number, recipe.data
     assert config is not None
 
-    @torch.no_grad()
     def encoded(shape: BatchShape, key: Key) -> list[tuple[Conditions, Tensor]]:
         clips = source.clips(key, shape.frames, shape.views)
-        images = np.stack([clip.images for clip in clips])
-        latents = parts.autoencoder.encode(_signed(images.reshape(-1, *images.shape[3:]), denoiser.device))
-        return [(clip.conditions, x) for clip, x in zip(clips, latents.unflatten(0, images.shape[:3]), strict=True)]
+        latents = encode_frames(parts.autoencoder, np.concatenate([clip.images for clip in clips]), denoiser.device)
+        return [(clip.conditions, x) for clip, x in zip(clips, latents.split(shape.frames), strict=True)]
 
     streams = [
         BatchStream(partial(encoded, shape), (seed, _DENOISER, rank), shape.clips, data.pool_batches, data.passes)

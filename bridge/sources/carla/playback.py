@@ -53,9 +53,7 @@ def play_in_carla(
     """The scene as CARLA reports it, with its blueprints' boxes, its parked vehicles and its lights."""
     check_timing(fps, seconds)
     player = Player(path, map_file=map_file, parameters=parameters, ego=ego, ego_driver=ego_driver)
-    hero, world = player.find_ego(ego), player.world
-    if not hero.present:
-        raise InputError(f"the ego {hero.name!r} has no position in <Init>; choose another with --ego", path)
+    hero, world = player.placed_ego(ego), player.world
     if world.network.file is None:
         raise InputError("has no road network for CARLA to load; give one with --map", path)
     client = connect(host, port, timeout_s)

@@ -11,7 +11,7 @@ import shapely
 
 from bridge.scene.model import MAP_RANGE_M
 from bridge.scene.poses import Floats
-from bridge.scene.vector_map import TRAFFIC_LANE_TYPES, MapElement
+from bridge.scene.vector_map import TRAFFIC_LANE_TYPES, UNPAINTED_MARKS, MapElement
 from bridge.sources.opendrive.drivable import drivable_elements
 from bridge.sources.opendrive.lanes import inner_neighbour
 from bridge.sources.opendrive.network import RoadNetwork
@@ -21,7 +21,6 @@ from bridge.sources.opendrive.road import Road
 from bridge.sources.opendrive.strips import Strip, sample_strip
 from generator.errors import InputError
 
-UNPAINTED_MARKS = frozenset({"none", "curb", "grass", "edge"})
 # Keeps the cuts, and junctions that are only partly built, well out of range.
 _CROP_MARGIN_M = 30.0
 _SHORTEST_M = 1e-3

@@ -77,6 +77,14 @@ class Player:
             key=lambda e: (not e.body.marked_ego, e.name.lower() not in ("ego", "hero"), not e.body.is_vehicle),
         )
 
+    def placed_ego(self, name: str | None = None) -> Entity:
+        """`find_ego`, refused unless it is there to carry the cameras from the start."""
+        hero = self.find_ego(name)
+        if not hero.present:
+            cause = f"the ego {hero.name!r} has no position in <Init>; choose another with --ego"
+            raise InputError(cause, self.files[0])
+        return hero
+
     def take_over(self, entity: Entity, driver: Driver | None) -> None:
         """From now on `driver` moves the entity, and the storyboard's actions pass it by. None hands it back."""
         entity.stop_controls()

@@ -37,9 +37,7 @@ def read_scenario(
     """The frames that begin before `seconds`, or up to the storyboard's stop if that comes first."""
     check_timing(fps, seconds)
     player = Player(path, map_file=map_file, parameters=parameters, ego=ego, ego_driver=ego_driver)
-    world, hero = player.world, player.find_ego(ego)
-    if not hero.present:
-        raise InputError(f"the ego {hero.name!r} has no position in <Init>; choose another with --ego", path)
+    world, hero = player.world, player.placed_ego(ego)
     entities = list(world.entities.values())
     index_of = {entity: index for index, entity in enumerate(entities)}
     rows, ego_rows = array("d"), array("d")
