@@ -122,4 +122,5 @@ def _stored_scene(
     if map_file is not None:
         origin = replace(origin, files=(*origin.files, map_file))
         scene = replace(scene, map=vector_map(read_road_network(map_file), scene.ego.position))
-    return replace(scene, rig=rig or scene.rig, origin=origin)
+    scene = replace(scene, origin=origin)
+    return scene.with_rig(rig) if rig else scene

@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from bridge.scene import tables
+from bridge.scene.capture_tables import CAPTURE_FILES, capture_tables, read_captures
 from bridge.scene.lights import Lights
-from bridge.scene.model import MAX_FRAMES, Origin, Scene
+from bridge.scene.model import MAX_FRAMES, Origin, Part, Scene
 from bridge.scene.rig import MAX_CAMERAS, Camera, CameraName, LayoutStyle, Pixels, Rig, check_unique_names
 from bridge.scene.timing import MAX_FPS
 from bridge.scene.weather import Weather
@@ -25,6 +26,7 @@ HEADER = "scene.json"
 MAX_HEADER_BYTES = 64 << 20
 EGO_FILE, BOX_FILE, MAP_FILE, LIGHT_FILE = "ego.parquet", "boxes.parquet", "map.parquet", "lights.parquet"
 _FILES = (HEADER, EGO_FILE, BOX_FILE, MAP_FILE)
+_OPTIONAL_FILES = (LIGHT_FILE, *CAPTURE_FILES)
 
 _Row3 = tuple[float, float, float]
 _Row4 = tuple[float, float, float, float]
@@ -67,6 +69,7 @@ class _Header(_Open):
     cameras: list[_CameraEntry] = Field(min_length=1, max_length=MAX_CAMERAS)
     layout_style: LayoutStyle = "nuscenes"
     weather: tuple[_WeatherEntry, ...] = Field(default=(_WeatherEntry(time_s=0, weather=Weather()),), min_length=1)
+    absent: tuple[Part, ...] = ()
 
     @field_validator("format_version")
     @classmethod
@@ -84,7 +87,9 @@ class _Header(_Open):
         return self
 
 
-def header_text(fps: float, frames: int, rig: Rig, weather: Sequence[tuple[float, Weather]], file: Path) -> str:
+def header_text(
+    fps: float, frames: int, rig: Rig, weather: Sequence[tuple[float, Weather]], file: Path, absent: Sequence[Part] = ()
+) -> str:
     """The content of `scene.json`, checked as it will be when it is read."""
     cameras = [
         {**vars(camera), "intrinsics": camera.intrinsics.tolist(), "ego_from_camera": camera.ego_from_camera.tolist()}
@@ -97,20 +102,24 @@ def header_text(fps: float, frames: int, rig: Rig, weather: Sequence[tuple[float
         "cameras": cameras,
         "layout_style": rig.style,
         "weather": [{"time_s": start, "weather": sky} for start, sky in weather],
+        "absent": absent,
     }
     return validate(_Header, fields, file).model_dump_json(indent=1) + "\n"
 
 
 def write_scene(scene: Scene, folder: str | Path, overwrite: bool = False) -> None:
     """Stores `scene` in a new folder, which appears whole or not at all."""
-    header = header_text(scene.fps, scene.frames, scene.rig, scene.weather, Path(folder) / HEADER)
-    with atomic_folder(Path(folder), HEADER, overwrite, owned=(LIGHT_FILE,)) as staged:
+    header = header_text(scene.fps, scene.frames, scene.rig, scene.weather, Path(folder) / HEADER, scene.origin.absent)
+    with atomic_folder(Path(folder), HEADER, overwrite, owned=_OPTIONAL_FILES) as staged:
         (staged / HEADER).write_text(header, encoding="utf-8")
         pq.write_table(tables.ego_table(scene.time_s, scene.ego, scene.source_frame), staged / EGO_FILE)
         pq.write_table(tables.box_table(scene.boxes, scene.time_s), staged / BOX_FILE)
         pq.write_table(tables.map_table(scene.map), staged / MAP_FILE)
         if len(scene.lights):
             pq.write_table(tables.light_table(scene.lights), staged / LIGHT_FILE)
+        if scene.captures:
+            for name, table in capture_tables(scene.captures, scene.rig).items():
+                pq.write_table(table, staged / name)
 
 
 def read_scene(folder: str | Path) -> Scene:
@@ -125,17 +134,20 @@ def read_scene(folder: str | Path) -> Scene:
         Camera(entry.name, entry.width, entry.height, np.array(entry.intrinsics), np.array(entry.ego_from_camera))
         for entry in header.cameras
     )
+    rig, ego_name = Rig(cameras, header.layout_style), next(iter(boxes.name[boxes.is_ego]), None)
+    optional = [file for name in _OPTIONAL_FILES if (file := Path(folder) / name).exists()]
     return Scene(
         fps=header.fps,
         time_s=time_s,
         ego=ego,
         boxes=boxes,
-        rig=Rig(cameras, header.layout_style),
+        rig=rig,
         map=tables.read_map(_read_table(map_file)),
         weather=tuple((entry.time_s, entry.weather) for entry in header.weather),
-        origin=Origin((*files, light_file) if has_lights else files, ego=next(iter(boxes.name[boxes.is_ego]), None)),
+        origin=Origin((*files, *optional), ego_name, absent=header.absent),
         lights=tables.read_lights(_read_table(light_file), header.frames) if has_lights else Lights.empty(),
         source_frame=source_frame,
+        captures=read_captures(Path(folder), _read_table, header.frames, rig),
     )
 
 

@@ -1,12 +1,14 @@
 """The `Scene`: what every source becomes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bridge.scene.boxes import Boxes
+from bridge.scene.captures import Captures
 from bridge.scene.lights import Lights
 from bridge.scene.poses import Floats, Poses
 from bridge.scene.rig import Rig
@@ -20,6 +22,8 @@ NO_SOURCE_FRAME = -1
 MAP_RANGE_M = 150.0
 """How far around the ego's path a source keeps the map."""
 
+Part = Literal["map", "images", "calibration", "boxes", "poses", "lidar"]
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -32,6 +36,8 @@ class Origin:
     """Each change made to the input, as a sentence."""
     notes: tuple[str, ...] = ()
     """What else the user should know, such as controllers that were not run."""
+    absent: tuple[Part, ...] = ()
+    """The parts that a recorded drive lacks altogether. The scene holds blanks or stand-ins for them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,8 @@ class Scene:
     lights: Lights = field(default_factory=Lights.empty)
     source_frame: NDArray[np.int64] | None = None
     """[T]: the simulator's own number for each frame, or `NO_SOURCE_FRAME` for one that lies between two."""
+    captures: Captures | None = None
+    """What real sensors recorded, for a scene from a data set."""
 
     @property
     def frames(self) -> int:
@@ -63,3 +71,15 @@ class Scene:
     def world_from_ego(self, frame: int) -> Floats:
         """[4, 4]."""
         return self.ego[frame : frame + 1].matrices()[0]
+
+    def noted(self, *notes: str) -> "Scene":
+        return replace(self, origin=replace(self.origin, notes=(*self.origin.notes, *notes)))
+
+    def with_rig(self, rig: Rig) -> "Scene":
+        """Seen by other cameras, to which the real pictures do not belong."""
+        absent = tuple(part for part in self.origin.absent if part != "calibration")
+        if self.captures is None or not (self.captures.has_picture | self.captures.has_layout).any():
+            return replace(self, rig=rig, captures=None, origin=replace(self.origin, absent=absent))
+        origin = replace(self.origin, absent=tuple(dict.fromkeys((*absent, "images", "lidar"))))
+        scene = replace(self, rig=rig, captures=None, origin=origin)
+        return scene.noted("The rig replaces the recorded cameras, so the scene no longer refers to the recordings.")

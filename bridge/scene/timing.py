@@ -33,6 +33,17 @@ def frame_count(seconds: float, fps: float) -> int:
     return max(1, math.ceil(min(seconds * fps, 1e18) - _SAME_TIME_S))
 
 
+def frame_times(span_s: float, fps: float, seconds: float | None = None) -> Floats:
+    """0, 1 / fps, ... up to and including `span_s`, and before `seconds`."""
+    check_timing(fps, seconds)
+    frames = math.floor((span_s + _SAME_TIME_S) * fps) + 1
+    if seconds is not None:
+        frames = min(frames, frame_count(seconds, fps))
+    if frames > MAX_FRAMES:
+        raise InputError(f"{frames} frames at {fps:g} fps are over the limit of {MAX_FRAMES}")
+    return np.arange(frames) / fps
+
+
 def trim(scene: Scene, seconds: float) -> Scene:
     """The frames that begin before `seconds`."""
     frames = max(1, int(np.searchsorted(scene.time_s, seconds - _SAME_TIME_S)))
@@ -43,6 +54,7 @@ def trim(scene: Scene, seconds: float) -> Scene:
         boxes=scene.boxes[scene.boxes.frame < frames],
         lights=scene.lights[scene.lights.frame < frames],
         source_frame=None if scene.source_frame is None else scene.source_frame[:frames],
+        captures=scene.captures and scene.captures[:frames],
     )
 
 
@@ -51,25 +63,22 @@ def resample(scene: Scene, fps: float) -> Scene:
 
     An object is in a new frame if it is in the old frames on both sides of it, so gaps in a track stay gaps.
     """
-    check_timing(fps, None)
-    frames = math.floor((scene.time_s[-1] + _SAME_TIME_S) * fps) + 1
-    if frames > MAX_FRAMES:
-        raise InputError(f"{frames} frames at {fps:g} fps are over the limit of {MAX_FRAMES}")
-    time_s = np.arange(frames) / fps
+    time_s = frame_times(scene.time_s[-1], fps)
     before = np.searchsorted(scene.time_s, time_s + _SAME_TIME_S, side="right") - 1
     elapsed = time_s - scene.time_s[before]
     after = np.minimum(before + (elapsed > _SAME_TIME_S), scene.frames - 1)
     gap_s = scene.time_s[after] - scene.time_s[before]
-    share = np.divide(elapsed, gap_s, out=np.zeros(frames), where=gap_s > 0)
-    numbers = scene.source_frame
+    share = np.divide(elapsed, gap_s, out=np.zeros(len(time_s)), where=gap_s > 0)
+    numbers, ego = scene.source_frame, interpolate(scene.ego[before], scene.ego[after], share, gap_s)
     return replace(
         scene,
         fps=fps,
         time_s=time_s,
-        ego=interpolate(scene.ego[before], scene.ego[after], share, gap_s),
+        ego=ego,
         boxes=boxes_between(scene.boxes, before, after, share, gap_s),
         lights=scene.lights.of_frames(before),
         source_frame=None if numbers is None else np.where(before == after, numbers[before], NO_SOURCE_FRAME),
+        captures=scene.captures and scene.captures.resampled(time_s, fps, ego),
     )
 
 

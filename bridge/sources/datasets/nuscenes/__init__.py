@@ -1,0 +1,7 @@
+"""nuScenes."""
+
+from pathlib import Path
+
+
+def recognises(path: Path) -> bool:
+    return False

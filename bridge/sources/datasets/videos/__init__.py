@@ -1,0 +1,7 @@
+"""Plain driving videos."""
+
+from pathlib import Path
+
+
+def recognises(path: Path) -> bool:
+    return False
