@@ -29,7 +29,7 @@ def ground_mesh(elements: Sequence[MapElement]) -> Mesh:
     stripes = [stripe for element in outlines if element.kind == "crosswalk" for stripe in _zebra(element.points)]
     return Mesh.join(
         [
-            Mesh.of(_triangles(pavements), _PAVEMENT, Surface.ROAD),
+            Mesh.of(_triangles(pavements), _PAVEMENT, Surface.PAVEMENT),
             Mesh.of(_triangles(roads), _ASPHALT, Surface.ROAD),
             Mesh.of(_triangles(stripes), _WHITE, Surface.MARK),
             *(_painted_line(element) for element in elements if element.is_paint),

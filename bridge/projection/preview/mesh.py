@@ -15,15 +15,16 @@ Range = tuple[float, float]
 
 
 class Surface(IntEnum):
-    """How a triangle takes light and weather. The first three lie on the ground."""
+    """How a triangle takes light and weather. Those up to `MARK` lie on the ground."""
 
     LAND = 0
-    ROAD = 1
-    MARK = 2
-    SOLID = 3
-    BODY = 4
+    PAVEMENT = 1
+    ROAD = 2
+    MARK = 3
+    SOLID = 4
+    BODY = 5
     """A road user's paint or clothes, which take the object's own colour."""
-    LAMP = 5
+    LAMP = 6
 
 
 @dataclass(frozen=True, eq=False)

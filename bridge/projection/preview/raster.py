@@ -11,7 +11,7 @@ from bridge.projection.preview.mesh import Surface
 from bridge.scene.poses import Floats
 
 _NEAR_M = 0.1
-_ROAD, _MARK, _LAMP = int(Surface.ROAD), int(Surface.MARK), int(Surface.LAMP)
+_PAVEMENT, _MARK, _LAMP = int(Surface.PAVEMENT), int(Surface.MARK), int(Surface.LAMP)
 # Layers of the ground are triangulated apart and differ by centimetres in height, which at a grazing angle is a
 # share of the depth. A later layer wins within this share, so that paint never flickers through the road.
 _GROUND_TOLERANCE = 1.2
@@ -126,7 +126,7 @@ def shade(
                 ahead = max(x - 2, 0.0)
                 beam = ahead * ahead / (ahead * ahead + 14 * y * y + 4) / (1 + ahead * ahead / 700)
                 lamps = sky.headlights * (0.85 * beam + 0.25 / (1 + (x * x + y * y) / 120))
-            if kind in (_ROAD, _MARK):
+            if _PAVEMENT <= kind <= _MARK:
                 # A wet road is darker from above, and mirrors the sky when seen at a grazing angle.
                 grazing = 1 - abs(up) / length
                 damp, clear = 1 - 0.45 * sky.wetness, clear * (1 - 0.5 * sky.wetness * grazing**8)

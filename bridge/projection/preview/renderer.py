@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bridge.projection.nearby import CELL_M, Cell, NearbyIndex, cell_of
 from bridge.projection.preview.ground import ground_mesh
 from bridge.projection.preview.lighting import atmosphere, face_colors
-from bridge.projection.preview.mesh import Mesh
+from bridge.projection.preview.mesh import Mesh, Surface
 from bridge.projection.preview.precipitation import add_precipitation
 from bridge.projection.preview.raster import rasterise, shade
 from bridge.projection.preview.road_users import road_users
@@ -32,6 +32,8 @@ class PreviewMasks:
     """[V, H, W], metres along the optical axis; infinite for the sky."""
     instance: NDArray[np.int32]
     """[V, H, W]: n for the object `Preview.tracks[n - 1]`, and 0 elsewhere."""
+    road: NDArray[np.bool_]
+    """[V, H, W]: the drivable area with its paint, and the shadows under objects."""
 
 
 class Preview:
@@ -61,14 +63,16 @@ class Preview:
     def masks(self, frame: int) -> PreviewMasks:
         numbers = np.append(self._mesh(frame).instance, np.int32(0))
         columns, rows = np.arange(self._size[0]) + 0.5, np.arange(self._size[1])[:, None] + 0.5
-        depths, instances = [], []
+        is_road = np.append(np.isin(self._mesh(frame).surface, (Surface.ROAD, Surface.MARK)), False)
+        depths, triangles = [], []
         for ego_from_pixel, nearest, closeness in self._views(frame, 1):
             per_column, per_row, constant, camera_height = ego_from_pixel[2]
             land = np.maximum(-(per_column * columns + per_row * rows + constant), 0) / max(camera_height, 1e-6)
             with np.errstate(divide="ignore"):
                 depths.append(1 / np.abs(np.where(nearest < 0, land, closeness)).astype(np.float32))
-            instances.append(numbers[nearest])
-        return PreviewMasks(np.stack(depths), np.stack(instances))
+            triangles.append(nearest)
+        seen = np.stack(triangles)
+        return PreviewMasks(np.stack(depths), numbers[seen], is_road[seen])
 
     def _views(self, frame: int, scale: int) -> Iterator[tuple[Floats, NDArray[np.int32], NDArray[np.float32]]]:
         """For each camera: ego_from_pixel [3, 4], and the two results of `rasterise`."""

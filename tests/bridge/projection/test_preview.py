@@ -28,6 +28,8 @@ def test_depth_and_instances_by_hand():
     # On the road, and beside it where the map has nothing.
     np.testing.assert_allclose(depth[200, [200, 399]], FOCAL * 1.51 / (200.5 - 112.5), rtol=1e-5)
     assert depth[0, 200] == np.inf
+    places = [(200, 200), (200, 399), (0, 200), pixel(10, 0, 1)]
+    assert [masks.road[0][place] for place in places] == [True, False, False, False]
 
 
 @given(st.sampled_from(CATEGORIES), st.floats(9, 16), st.floats(-1.5, 1.5), st.floats(-np.pi, np.pi))
