@@ -12,6 +12,7 @@ import typer
 from bridge.cli.batch import batch
 from bridge.cli.check import check
 from bridge.cli.convert import convert
+from bridge.cli.evaluate import evaluate
 from bridge.cli.record import record
 from bridge.cli.render import render
 from bridge.cli.scenarios import scenarios
@@ -25,6 +26,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for command in (render, convert, check, scenarios, record, train):
     app.command()(command)
 app.add_typer(batch, name="batch")
+app.add_typer(evaluate, name="eval")
 
 
 def _print_version(asked: bool) -> None:
