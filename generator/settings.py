@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Tag, model_validator
 
@@ -31,6 +31,8 @@ _Local = Annotated[Path, Tag("path")]
 
 
 class SamplingConfig(Config):
+    sampler: Literal["windows", "queue"] = "windows"
+    """Whether the frames of a window share one noise level, or form a queue whose head is the cleanest."""
     steps: int = Field(default=40, ge=1, le=TIMESTEPS)
     guidance: float = Field(default=4.0, ge=0)
     """1 turns guidance off, which halves the work."""
@@ -42,11 +44,37 @@ class SamplingConfig(Config):
     """The pixel value that means "no layout"."""
     shift: PositiveFloat | None = None
     """Of the noise schedule. If unset, that of the base folder, or 3 without one."""
+    view_mask: bool = True
+    """False lets every view attend to every other, not just to its neighbours."""
+    step_references: NonNegativeInt | None = None
+    """Clean frames that the stepper puts before each new one. If unset, `carried_frames`."""
+    step_padding: bool = False
+    """The stepper fills a whole `window` by repeating the new frame, for weights that saw no shorter one."""
+    text_interval: PositiveInt = 1
+    """A queue reads the prompts of one frame in so many, and keeps them for the frames between."""
+
+    @property
+    def frames_remembered(self) -> int:
+        return self.carried_frames if self.step_references is None else self.step_references
+
+    @property
+    def lag(self) -> int:
+        """How many later frames' conditions the stepper needs before a frame is finished."""
+        return self.window - 1 if self.sampler == "queue" else 0
 
     @model_validator(mode="after")
     def _advances(self) -> Self:
         if self.carried_frames >= self.window:
             raise ValueError(f"carried_frames ({self.carried_frames}) must be less than window ({self.window})")
+        if self.frames_remembered >= self.window:
+            raise ValueError(f"step_references ({self.step_references}) must be less than window ({self.window})")
+        if self.sampler == "queue":
+            if self.steps % self.window:
+                raise ValueError(f"a queue's steps ({self.steps}) must be a multiple of its window ({self.window})")
+            if self.carried_frames or self.step_references:
+                raise ValueError("a queue keeps no clean frames, so carried_frames and step_references must be 0")
+        elif self.text_interval != 1:
+            raise ValueError("text_interval applies only to a queue")
         return self
 
 

@@ -12,6 +12,9 @@ from generator.model.inputs import per_clip
 _NORM_EPS = 1e-5
 _FIRST_MIX_FACTOR = 2.0
 
+Memory = tuple[Tensor, Tensor]
+"""Keys and values, [B, sequences, heads, S, d / heads]."""
+
 
 class _SelfAttention(nn.Module):
     def __init__(self, config: DenoiserConfig) -> None:
@@ -23,16 +26,23 @@ class _SelfAttention(nn.Module):
         )
         self.to_out = nn.Sequential(nn.Linear(config.width, config.width))
 
-    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        """`x` is [B, sequences, S, d] and `mask` [B, 1, S, S]."""
-        q, k, v = (to(x).unflatten(-1, (self.heads, -1)).transpose(2, 3) for to in (self.to_q, self.to_k, self.to_v))
-        q, k = self.norm_q(q), self.norm_k(k)
+    def _by_head(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(2, 3)
+
+    def memory(self, x: Tensor) -> Memory:
+        return self.norm_k(self._by_head(self.to_k(x))), self._by_head(self.to_v(x))
+
+    def forward(self, x: Tensor, mask: Tensor | None, memory: Memory | None) -> Tensor:
+        """`x` is [B, sequences, S, d] and `mask` [B, 1, S, S]. `memory` is of further tokens that `x` may see."""
+        q, (k, v) = self.norm_q(self._by_head(self.to_q(x))), self.memory(x)
+        if memory is not None:
+            k, v = torch.cat([memory[0], k], dim=3), torch.cat([memory[1], v], dim=3)
         # Under a mask a clip's sequences pose as further heads, so that the clip's one mask broadcasts over them.
         merged = (0, 1) if mask is None else (1, 2)
         seen = functional.scaled_dot_product_attention(
             q.flatten(*merged), k.flatten(*merged), v.flatten(*merged), attn_mask=mask
         )
-        return self.to_out(seen.reshape(v.shape).transpose(2, 3).flatten(-2))
+        return self.to_out(seen.reshape(q.shape).transpose(2, 3).flatten(-2))
 
 
 class _SequenceBlock(nn.Module):
@@ -46,10 +56,10 @@ class _SequenceBlock(nn.Module):
         )
         self.attn1 = _SelfAttention(config)
 
-    def _transform(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+    def _transform(self, x: Tensor, mask: Tensor | None = None, memory: Memory | None = None) -> Tensor:
         """[B, sequences, S, d] to the same."""
         x = x + self.ff_in(self.norm_in(x))
-        x = x + self.attn1(self.norm1(x), mask)
+        x = x + self.attn1(self.norm1(x), mask, memory)
         return x + self.ff(self.norm3(x))
 
 
@@ -60,11 +70,18 @@ class TemporalBlock(_SequenceBlock):
         super().__init__(config)
         self.full = config.temporal_attention == "full"
 
-    def forward(self, x: Tensor) -> Tensor:
-        """[B, T, V, h * w, d] to the same."""
+    def _sequences(self, by_view: Tensor) -> Tensor:
+        return (by_view.flatten(2, 3) if self.full else by_view.flatten(1, 2)).contiguous()
+
+    def memory(self, x: Tensor) -> Memory:
+        """All that other frames need of the frames `x` [B, T, V, h * w, d]."""
+        x = self._sequences(x.permute(0, 2, 3, 1, 4))
+        return self.attn1.memory(self.norm1(x + self.ff_in(self.norm_in(x))))
+
+    def forward(self, x: Tensor, memory: Memory | None = None) -> Tensor:
+        """[B, T, V, h * w, d] to the same. `memory` stands for the window's other frames."""
         by_view = x.permute(0, 2, 3, 1, 4)
-        sequences = by_view.flatten(2, 3) if self.full else by_view.flatten(1, 2)
-        return self._transform(sequences.contiguous()).reshape(by_view.shape).permute(0, 3, 1, 2, 4)
+        return self._transform(self._sequences(by_view), memory=memory).reshape(by_view.shape).permute(0, 3, 1, 2, 4)
 
 
 class CrossViewBlock(_SequenceBlock):

@@ -3,7 +3,8 @@
 Attribute names are the keys of the released checkpoints.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from diffusers.models.attention import JointTransformerBlock
@@ -12,31 +13,14 @@ from diffusers.models.normalization import AdaLayerNormContinuous
 from torch import Tensor, nn
 
 from generator.model.adapter import LayoutAdapter
-from generator.model.blocks import CrossViewBlock, Mixer, TemporalBlock
+from generator.model.blocks import CrossViewBlock, Memory, Mixer, TemporalBlock
 from generator.model.config import PATCH, TIMESTEPS, DenoiserConfig
 from generator.model.embeddings import SINUSOID_WIDTH, RayEmbedding, SinusoidMLP, scalar_embedding, sinusoid
-from generator.model.inputs import DenoiserInputs, per_clip
+from generator.model.features import Content, Prepared, Tokens
+from generator.model.inputs import Cameras, DenoiserInputs, Text, per_clip
 
-
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """What stays the same over the steps of a window, at the model's width d. Axes of length 1 broadcast."""
-
-    text: Tensor
-    """[B, T, V, L, d]."""
-    pooled: Tensor
-    """[B, T, V, d]."""
-    layout: tuple[Tensor, ...]
-    """[B, T, V, h * w, d] for each of the first joint blocks."""
-    camera: Tensor
-    """[B, T, V, h * w, d]."""
-    frame_indices: tuple[Tensor, ...]
-    """[T, 1, 1, d] for each temporal block."""
-    view_indices: tuple[Tensor, ...]
-    """[V, 1, d] for each cross-view block."""
-    row_mask: Tensor | None
-    """[B, 1, V * w, V * w]."""
-    grid: tuple[int, int]
+Block = tuple[Literal["joint", "temporal", "crossview"], int]
+"""A kind of block, and the rank among those of that kind."""
 
 
 class Denoiser(nn.Module):
@@ -78,6 +62,15 @@ class Denoiser(nn.Module):
         self.crossview_transformer_blocks = nn.ModuleList(CrossViewBlock(config) for _ in config.crossview_layers)
         self.view_mixers = nn.ModuleList(Mixer() for _ in config.crossview_layers)
 
+        self.blocks: list[Block] = []
+        """In the order in which they run."""
+        for layer in range(config.layers):
+            self.blocks.append(("joint", layer))
+            if layer in config.temporal_layers:
+                self.blocks.append(("temporal", config.temporal_layers.index(layer)))
+            if layer in config.crossview_layers:
+                self.blocks.append(("crossview", config.crossview_layers.index(layer)))
+
     @property
     def dtype(self) -> torch.dtype:
         return self.proj_out.weight.dtype
@@ -88,23 +81,34 @@ class Denoiser(nn.Module):
 
     def prepare(self, inputs: DenoiserInputs) -> Prepared:
         """Does all the work that depends on neither the latents nor the timesteps."""
+        return self.arrange(self.describe(inputs.text, inputs.layout), inputs.cameras, inputs.view_mask, inputs.grid)
+
+    def describe(self, text: Text, layout: Tensor | None) -> Content:
+        """The part of `prepare` that treats each image alone."""
+        return Content(
+            text=self.context_embedder(text.tokens.to(self.dtype)),
+            pooled=self.time_text_embed.text_embedder(text.pooled.to(self.dtype)),
+            layout=() if layout is None else self.condition_image_adapter(layout),
+        )
+
+    def arrange(self, content: Content, cameras: Cameras, mask: Tensor | None, grid: tuple[int, int]) -> Prepared:
+        """The rest of `prepare`, which depends on where each image stands in the window."""
         if self.config.camera == "rays":
-            camera = self.rayencoder(inputs.cameras, inputs.grid)
+            camera = self.rayencoder(cameras, grid)
         else:
-            camera = self.view_embedding(inputs.cameras.scalars)[..., None, :]
+            camera = self.view_embedding(cameras.scalars)[..., None, :]
         frames, views = (torch.arange(count, device=self.device)[:, None] for count in camera.shape[1:3])
-        mask, columns = inputs.view_mask, inputs.grid[1]
         if mask is not None:
-            mask = mask.repeat_interleave(columns, dim=1).repeat_interleave(columns, dim=2)[:, None]
+            mask = mask.repeat_interleave(grid[1], dim=1).repeat_interleave(grid[1], dim=2)[:, None]
         return Prepared(
-            text=self.context_embedder(inputs.text.tokens.to(self.dtype)),
-            pooled=self.time_text_embed.text_embedder(inputs.text.pooled.to(self.dtype)),
-            layout=() if inputs.layout is None else self.condition_image_adapter(inputs.layout),
+            text=content.text,
+            pooled=content.pooled,
+            layout=content.layout,
             camera=camera,
             frame_indices=tuple(embed(frames)[:, None, None] for embed in self.time_pos_embeds),
             view_indices=tuple(embed(views)[:, None] for embed in self.view_pos_embeds),
             row_mask=mask,
-            grid=inputs.grid,
+            grid=grid,
         )
 
     def forward(
@@ -121,29 +125,56 @@ class Denoiser(nn.Module):
         `temporal` and `crossview` switch those blocks for each clip ([B], bool) or for all; False skips their work.
         """
         given = inputs if isinstance(inputs, Prepared) else self.prepare(inputs)
-        config, images = self.config, latents.shape[:3]
-        time = self.time_text_embed.timestep_embedder(sinusoid(timesteps, SINUSOID_WIDTH).to(self.dtype))
-        conditioning = (time + given.pooled).flatten(0, 2)
-        text = given.text.expand(*images, -1, -1).flatten(0, 2)
-        x = self.pos_embed(latents.flatten(0, 2).to(self.dtype)).contiguous().unflatten(0, images)
+        tokens = self.embed(latents, timesteps, given)
+        tokens = self.run(self.blocks, tokens, given, temporal=temporal, crossview=crossview)
+        return self.velocity(tokens, latents, timesteps)
 
-        for layer, block in enumerate(self.transformer_blocks):
-            if layer < len(given.layout):
-                x = x + given.layout[layer]
-            text, x = block(x.flatten(0, 2), text, conditioning)
-            x = x.unflatten(0, images)
-            if temporal is not False and layer in config.temporal_layers:
-                rank = config.temporal_layers.index(layer)
-                update = self.temporal_transformer_blocks[rank](x + given.frame_indices[rank] + given.camera)
+    def embed(self, latents: Tensor, timesteps: Tensor, given: Content) -> Tokens:
+        """What the first block takes."""
+        images = latents.shape[:3]
+        time = self.time_text_embed.timestep_embedder(sinusoid(timesteps, SINUSOID_WIDTH).to(self.dtype))
+        x = self.pos_embed(latents.flatten(0, 2).to(self.dtype)).contiguous().unflatten(0, images)
+        return Tokens(x, given.text.expand(*images, -1, -1), time + given.pooled)
+
+    def run(
+        self,
+        blocks: Sequence[Block],
+        tokens: Tokens,
+        given: Prepared,
+        *,
+        temporal: Tensor | bool = True,
+        crossview: Tensor | bool = True,
+        memory: Memory | None = None,
+    ) -> Tokens:
+        """Some of `self.blocks`. `memory`, from `last_memory`, needs the last temporal block to be the only one."""
+        x, images = tokens.image, tokens.image.shape[:3]
+        text, conditioning = tokens.text.flatten(0, 2), tokens.conditioning.flatten(0, 2)
+        for kind, rank in blocks:
+            if kind == "joint":
+                if rank < len(given.layout):
+                    x = x + given.layout[rank]
+                later_text, x = self.transformer_blocks[rank](x.flatten(0, 2), text, conditioning)
+                x, text = x.unflatten(0, images), text if later_text is None else later_text
+            elif kind == "temporal" and temporal is not False:
+                update = self.temporal_transformer_blocks[rank](x + given.frame_indices[rank] + given.camera, memory)
                 x = self.time_mixers[rank](x, update, temporal)
-            if crossview is not False and layer in config.crossview_layers:
-                rank = config.crossview_layers.index(layer)
+            elif kind == "crossview" and crossview is not False:
                 embedded = x + given.view_indices[rank] + given.camera
                 update = self.crossview_transformer_blocks[rank](embedded, given.grid, given.row_mask)
                 x = self.view_mixers[rank](x, update, crossview)
+        return Tokens(x, text.unflatten(0, images), tokens.conditioning)
 
-        patches = self.proj_out(self.norm_out(x.flatten(0, 2), conditioning)).float()
-        patches = patches.reshape(-1, *given.grid, PATCH, PATCH, config.latent_channels)
+    def last_memory(self, tokens: Tokens, given: Prepared) -> Memory:
+        """The keys and values that frames give to the last temporal block, from their tokens before it."""
+        block = self.temporal_transformer_blocks[-1]
+        assert isinstance(block, TemporalBlock)
+        return block.memory(tokens.image + given.frame_indices[-1] + given.camera)
+
+    def velocity(self, tokens: Tokens, latents: Tensor, timesteps: Tensor) -> Tensor:
+        """From the tokens after the last block."""
+        config, grid = self.config, [side // PATCH for side in latents.shape[-2:]]
+        patches = self.proj_out(self.norm_out(tokens.image.flatten(0, 2), tokens.conditioning.flatten(0, 2))).float()
+        patches = patches.reshape(-1, *grid, PATCH, PATCH, config.latent_channels)
         output = patches.permute(0, 5, 1, 3, 2, 4).reshape(latents.shape)
         if config.predicts == "velocity":
             return output

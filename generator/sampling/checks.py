@@ -1,5 +1,6 @@
 """Refuses arrays that the generator cannot take."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from generator.conditions import Conditions
 from generator.errors import InputError
 from generator.model.config import DenoiserConfig
 from generator.model.inputs import LAYOUT_CHANNELS
+
+MAX_REFERENCE_FRAMES = 3
 
 
 def check_bytes(name: str, array: Any, shape: tuple[int | str, ...]) -> None:
@@ -47,3 +50,34 @@ def check_conditions(conditions: Conditions, frames: int, denoiser: DenoiserConf
         raise InputError("fps, image sizes and focal lengths must be positive", place="conditions")
     if [len(row) for row in conditions.prompts] != [views] * frames:
         raise InputError(f"expected {views} prompts for each of {frames} frames", place="conditions.prompts")
+
+
+def frame_shape(conditions: Conditions) -> tuple[int, int, int, int]:
+    """Of one frame of the video."""
+    _, views, _, height, width = conditions.layout.shape
+    return views, height, width, 3
+
+
+def check_same_cameras(conditions: Conditions, first: Conditions, frame: int) -> None:
+    if frame_shape(conditions) != frame_shape(first) or not all(
+        np.allclose(getattr(conditions, key), getattr(first, key), atol=1e-6)
+        for key in ("intrinsics", "image_sizes", "ego_from_camera")
+    ):
+        raise InputError(f"the cameras or the image size change by frame {frame}", place="conditions")
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
+        raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed}", place="seed")
+
+
+def check_strength(strength: float | None) -> None:
+    if strength is not None and not 0 < strength <= 1:
+        raise InputError(f"must be above 0 and at most 1, not {strength}", place="strength")
+
+
+def check_reference(reference: Any, shape: tuple[int | str, ...], room: int) -> None:
+    """`reference` must be frames of that shape, and no more than there is `room` for."""
+    check_bytes("reference", reference, ("frames", *shape))
+    if len(reference) > (most := min(MAX_REFERENCE_FRAMES, room)):
+        raise InputError(f"has {len(reference)} frames, but at most {most} can be used", place="reference")

@@ -1,7 +1,8 @@
 """Rectified-flow sampling of one window, with classifier-free guidance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -12,28 +13,33 @@ from generator.model.denoiser import Denoiser
 from generator.model.inputs import DenoiserInputs, Text
 from generator.settings import SamplingConfig
 
+Velocity = Callable[[Tensor, Tensor], Tensor]
+"""The denoiser bound to a window's conditions: from latents and timesteps, shaped as for `Denoiser.forward`."""
 
-class GuidedVelocity:
-    """The denoiser bound to one window's conditions. The two branches run in turn, which halves the peak memory."""
 
-    def __init__(self, denoiser: Denoiser, inputs: DenoiserInputs, empty_text: Text, config: SamplingConfig) -> None:
-        self.denoiser, self.scale = denoiser, config.guidance
-        self.conditional = denoiser.prepare(inputs)
-        self.unconditional = None
-        if self.scale != 1:
-            blank = None if inputs.layout is None else torch.full_like(inputs.layout[:, :1, :1], config.empty_layout)
-            self.unconditional = denoiser.prepare(replace(inputs, text=empty_text, layout=blank))
+def guided(branches: Sequence[Velocity], scale: float) -> Velocity:
+    """From the unconditional and conditional velocity, or the latter alone. They run in turn, to save memory."""
 
-    def __call__(self, latents: Tensor, timesteps: Tensor) -> Tensor:
-        """Shapes as for `Denoiser.forward`."""
-        if self.unconditional is None:
-            return self.denoiser(latents, timesteps, self.conditional)
-        unguided = self.denoiser(latents, timesteps, self.unconditional)
-        return unguided + self.scale * (self.denoiser(latents, timesteps, self.conditional) - unguided)
+    def velocity(latents: Tensor, timesteps: Tensor) -> Tensor:
+        unguided = branches[0](latents, timesteps)
+        return unguided + scale * (branches[1](latents, timesteps) - unguided)
+
+    return velocity if len(branches) == 2 else branches[0]
+
+
+def window_velocity(denoiser: Denoiser, inputs: DenoiserInputs, empty_text: Text, config: SamplingConfig) -> Velocity:
+    """The guided velocity under one window's conditions."""
+    if not config.view_mask:
+        inputs = replace(inputs, view_mask=None)
+    branches = [inputs]
+    if config.guidance != 1:
+        blank = None if inputs.layout is None else torch.full_like(inputs.layout[:, :1, :1], config.empty_layout)
+        branches.insert(0, replace(inputs, text=empty_text, layout=blank))
+    return guided([partial(denoiser, inputs=denoiser.prepare(branch)) for branch in branches], config.guidance)
 
 
 def denoise(
-    velocity: Callable[[Tensor, Tensor], Tensor],
+    velocity: Velocity,
     noisy: Tensor,
     references: Tensor,
     sigmas: Tensor,

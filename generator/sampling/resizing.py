@@ -10,6 +10,7 @@ from generator.conditions import Conditions, ConditionSource
 from generator.model.inputs import LAYOUT_CHANNELS
 from generator.sampling.checks import check_bytes
 from generator.sampling.pixels import Frames
+from generator.settings import ModelConfig
 
 
 def _resize(picture: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -19,6 +20,8 @@ def _resize(picture: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uin
 
 def resize_frames(frames: Frames, size: tuple[int, int]) -> Frames:
     """[T, V, H, W, 3] at another width and height."""
+    if (frames.shape[3], frames.shape[2]) == size:
+        return frames
     return np.array([[_resize(picture, size) for picture in views] for views in frames])
 
 
@@ -43,3 +46,10 @@ class Resized:
         width, height = layout_size(conditions)
         planes = np.array([_resize(plane, self.size) for plane in conditions.layout.reshape(-1, height, width)])
         return replace(conditions, layout=planes.reshape(*conditions.layout.shape[:3], *planes.shape[1:]))
+
+
+def fitted(conditions: Conditions, config: ModelConfig) -> Conditions:
+    """At the size at which that model denoises them."""
+    if config.fixed_size and layout_size(conditions) != config.size:
+        return Resized(conditions, config.size).window(0, len(conditions))
+    return conditions

@@ -1,9 +1,8 @@
-"""The generator: conditions in, video out, one window at a time."""
+"""The generator: conditions in, video out, a window or a frame at a time."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
-from numbers import Integral
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -17,12 +16,21 @@ from generator.errors import InputError
 from generator.model.config import LATENT_STRIDE
 from generator.model.denoiser import Denoiser
 from generator.parts import Autoencoder, PromptCache, TextEncoder
-from generator.sampling.checks import check_bytes, check_conditions
-from generator.sampling.flow import GuidedVelocity, denoise
+from generator.sampling.checks import (
+    check_bytes,
+    check_conditions,
+    check_reference,
+    check_same_cameras,
+    check_seed,
+    check_strength,
+    frame_shape,
+)
+from generator.sampling.flow import denoise, window_velocity
 from generator.sampling.pixels import Frames, decode_frames, encode_frames, require_finite
-from generator.sampling.resizing import Resized, layout_size, resize_frames
-from generator.sampling.schedule import DEFAULT_SHIFT, sampling_sigmas
-from generator.sampling.windows import Span, padded, plan_windows
+from generator.sampling.resizing import Resized, fitted, layout_size, resize_frames
+from generator.sampling.schedule import DEFAULT_SHIFT, DEFAULT_STRENGTH, sampling_sigmas
+from generator.sampling.stepper import Stepper
+from generator.sampling.windows import Span, denoising_steps, padded, plan_windows
 from generator.settings import ModelConfig
 from generator.views import view_order
 
@@ -30,9 +38,6 @@ VideoReader = Callable[[int, int], Frames]
 """Gives frames `start` to `stop`, the latter excluded. It is asked for each frame at most once, in order."""
 Progress = Callable[[int, int], None]
 """Called after each denoising step with the steps done and their total."""
-
-DEFAULT_STRENGTH = 0.8
-MAX_REFERENCE_FRAMES = 3
 
 
 class Options(TypedDict, total=False):
@@ -86,8 +91,7 @@ class Generator:
 
     def warnings(self, conditions: Conditions) -> list[str]:
         """Where the rig, frame rate or size is far from those trained on. One frame of conditions is enough."""
-        if self._must_resize(conditions):
-            conditions = Resized(conditions, self.size).window(0, 1)
+        conditions = fitted(conditions, self.config)
         check_conditions(conditions, len(conditions), self.config.denoiser)
         return coverage_warnings(self.config, conditions)
 
@@ -97,99 +101,89 @@ class Generator:
 
     def stream(self, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Iterator[Frames]:
         """Runs of frames [n, V, H, W, 3] that add up to one frame for each of `source`, which is read by windows."""
-        reference, size = options.get("reference"), None
-        if self._must_resize(source):
-            first = source.window(0, 1)
-            size, options = layout_size(first), self._resized_options(options, first, len(source))
-            source = Resized(source, self.size)
-        windows = self.windows(source, seed=seed, **options)
+        first = self._checked_start(source, seed, options)
+        if self.config.sampling.sampler == "queue":
+            return self._stepped(source, first, seed, options)
+        reference, size = options.get("reference"), layout_size(first)
+        if self.config.fixed_size and size != self.size:
+            source, options = Resized(source, self.size), self._resized_options(options, first)
+        windows = self._sample(source, fitted(first, self.config), seed, options)
         decoded = (decode_frames(self.autoencoder, window.latents[window.span.held :]) for window in windows)
-        delivered = decoded if size is None else (resize_frames(frames, size) for frames in decoded)
+        delivered = (resize_frames(frames, size) for frames in decoded)
         return chain([] if reference is None else [reference.copy()], delivered)
 
-    def _must_resize(self, source: ConditionSource) -> bool:
-        return self.config.fixed_size and len(source) > 0 and layout_size(source.window(0, 1)) != self.size
+    def stepper(self, seed: int = 0, *, reference: Frames | None = None, strength: float | None = None) -> Stepper:
+        """Makes video from conditions that arrive one frame at a time. The keywords are those of `Options`."""
+        return Stepper(self, seed, reference, strength)
 
-    def _resized_options(self, options: Options, first: Conditions, frames: int) -> Options:
-        def resized(name: str, pictures: Frames, count: int | str) -> Frames:
-            check_bytes(name, pictures, (count, *_frame_shape(first)))
-            return resize_frames(pictures, self.size)
+    def _stepped(self, source: ConditionSource, first: Conditions, seed: int, options: Options) -> Iterator[Frames]:
+        video, total = options.get("video"), denoising_steps(len(source), self.config.sampling)
+        on_step = _counter(options.get("progress"), total)
+        reference = options.get("reference")
+        stepper = Stepper(self, seed, reference, options.get("strength"), on_step)
+        for index in range(len(source)):
+            picture = None
+            if video is not None and (reference is None or index >= len(reference)):
+                picture = _read(video, index, index + 1, first)[0]
+            if frame := stepper.step(source.window(index, index + 1) if index else first, picture):
+                yield frame.images[None]
+        for frame in stepper.drain():
+            yield frame.images[None]
 
-        options = options.copy()
-        if (reference := options.get("reference")) is not None:
-            options["reference"] = resized("reference", reference, "frames")
-        if callable(video := options.get("video")):
-            options["video"] = lambda start, stop: resized("video", video(start, stop), stop - start)
-        elif video is not None:
-            options["video"] = resized("video", video, frames)
-        return options
-
-    def windows(
-        self,
-        source: ConditionSource,
-        *,
-        seed: int = 0,
-        reference: Frames | None = None,
-        video: Frames | VideoReader | None = None,
-        strength: float | None = None,
-        progress: Progress | None = None,
-    ) -> Iterator[Window]:
-        """The latents that `stream` decodes. The arguments are checked at once, the work is done as it is read."""
+    def _checked_start(self, source: ConditionSource, seed: int, options: Options) -> Conditions:
+        """The first frame of `source`."""
         if not len(source):
             raise InputError("there are no frames to generate", place="conditions")
-        if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
-            raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed}", place="seed")
-        first = source.window(0, 1)
-        check_conditions(first, 1, self.config.denoiser)
-        if reference is not None:
-            check_bytes("reference", reference, ("frames", *_frame_shape(first)))
-            if len(reference) > (most := min(MAX_REFERENCE_FRAMES, self.config.sampling.window - 1, len(source))):
-                raise InputError(f"has {len(reference)} frames, but at most {most} can be used", place="reference")
-        if video is None and strength is not None:
+        check_seed(seed)
+        first, video = source.window(0, 1), options.get("video")
+        check_conditions(fitted(first, self.config), 1, self.config.denoiser)
+        if (reference := options.get("reference")) is not None:
+            check_reference(reference, frame_shape(first), min(self.config.sampling.window - 1, len(source)))
+        if video is None and options.get("strength") is not None:
             raise InputError("applies only when a video is given", place="strength")
-        if strength is not None and not 0 < strength <= 1:
-            raise InputError(f"must be above 0 and at most 1, not {strength}", place="strength")
+        check_strength(options.get("strength"))
         if video is not None and not callable(video):
-            check_bytes("video", video, (len(source), *_frame_shape(first)))
-        start = 1.0 if video is None else strength or DEFAULT_STRENGTH
-        sigmas = sampling_sigmas(self.shift, self.config.sampling.steps, start)
-        return self._sample(source, first, int(seed), reference, video, sigmas, progress)
+            check_bytes("video", video, (len(source), *frame_shape(first)))
+        return first
+
+    def _resized_options(self, options: Options, first: Conditions) -> Options:
+        options = options.copy()
+        if (reference := options.get("reference")) is not None:
+            options["reference"] = resize_frames(reference, self.size)
+        if (video := options.get("video")) is not None:
+            options["video"] = lambda start, stop: resize_frames(_read(video, start, stop, first), self.size)
+        return options
+
+    def windows(self, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Iterator[Window]:
+        """The latents that `stream` decodes. The arguments are checked at once, the work is done as it is read."""
+        if self.config.sampling.sampler == "queue":
+            raise InputError("works through a queue, not by windows: use stream or stepper", f"model {self.name!r}")
+        return self._sample(source, self._checked_start(source, seed, options), seed, options)
 
     @torch.no_grad()
-    def _sample(
-        self,
-        source: ConditionSource,
-        first: Conditions,
-        seed: int,
-        reference: Frames | None,
-        video: Frames | VideoReader | None,
-        sigmas: Tensor,
-        progress: Progress | None,
-    ) -> Iterator[Window]:
+    def _sample(self, source: ConditionSource, first: Conditions, seed: int, options: Options) -> Iterator[Window]:
         """Latents in here have their views in the trained order."""
         sampling, device, order = self.config.sampling, self.denoiser.device, view_order(first)
-        views, height, width, _ = _frame_shape(first)
+        reference, video = options.get("reference"), options.get("video")
+        start = 1.0 if video is None else options.get("strength") or DEFAULT_STRENGTH
+        sigmas = sampling_sigmas(self.shift, sampling.steps, start)
+        views, height, width, _ = frame_shape(first)
         shape = (views, self.config.denoiser.latent_channels, height // LATENT_STRIDE, width // LATENT_STRIDE)
         held = torch.empty(0, *shape, device=device)
         if reference is not None:
             held = encode_frames(self.autoencoder, reference[:, order], device)
         spans = plan_windows(len(source), len(held), sampling)
-        done = count(1)
-
-        def on_step() -> None:
-            if progress:
-                progress(next(done), len(spans) * (len(sigmas) - 1))
-
+        on_step = _counter(options.get("progress"), len(spans) * (len(sigmas) - 1))
         # Drawn on the CPU, so that a seed means the same noise on every device.
-        random = torch.Generator().manual_seed(seed)
+        random = torch.Generator().manual_seed(int(seed))
         for span in spans:
             conditions = source.window(span.start, span.stop)
             check_conditions(conditions, span.stop - span.start, self.config.denoiser)
-            if _frame_shape(conditions) != _frame_shape(first) or (view_order(conditions) != order).any():
-                raise InputError(f"the cameras or the image size change by frame {span.start}", place="conditions")
+            check_same_cameras(conditions, first, span.start)
             noisy = torch.randn(sampling.window, *shape, generator=random).to(device)
             if video is not None:
-                clean = encode_frames(self.autoencoder, _new_frames(video, span, first)[:, order], device)
+                pictures = _read(video, span.start + span.held, span.stop, first)
+                clean = encode_frames(self.autoencoder, pictures[:, order], device)
                 index = torch.arange(sampling.window - span.held).clamp(max=len(clean) - 1)
                 noisy[span.held :] = torch.lerp(clean[index], noisy[span.held :], sigmas[0].item())
             latents = self._denoise(padded(conditions, sampling.window), noisy, held, sigmas, on_step)
@@ -200,7 +194,7 @@ class Generator:
         self, conditions: Conditions, noisy: Tensor, held: Tensor, sigmas: Tensor, on_step: Callable[[], None]
     ) -> Tensor:
         """A method of its own, so that one window's features are freed before decoding and before the next's."""
-        velocity = GuidedVelocity(
+        velocity = window_velocity(
             self.denoiser,
             batch_inputs([conditions], self.text_encoder, noisy.device),
             empty_text(self.text_encoder, noisy.device),
@@ -211,13 +205,12 @@ class Generator:
         return latents
 
 
-def _frame_shape(conditions: Conditions) -> tuple[int, int, int, int]:
-    _, views, _, height, width = conditions.layout.shape
-    return views, height, width, 3
+def _counter(progress: Progress | None, total: int) -> Callable[[], None]:
+    done = count(1)
+    return lambda: progress(next(done), total) if progress else None
 
 
-def _new_frames(video: Frames | VideoReader, span: Span, like: Conditions) -> Frames:
-    start, stop = span.start + span.held, span.stop
+def _read(video: Frames | VideoReader, start: int, stop: int, like: Conditions) -> Frames:
     frames = video(start, stop) if callable(video) else video[start:stop]
-    check_bytes(f"video frames {start} to {stop - 1}", frames, (stop - start, *_frame_shape(like)))
+    check_bytes(f"video frames {start} to {stop - 1}", frames, (stop - start, *frame_shape(like)))
     return frames

@@ -28,6 +28,13 @@ def plan_windows(frames: int, references: int, config: SamplingConfig) -> list[S
     return spans
 
 
+def denoising_steps(frames: int, config: SamplingConfig) -> int:
+    """How many Euler steps a clip takes, from pure noise."""
+    if config.sampler == "queue":
+        return (frames + config.lag) * config.steps // config.window
+    return len(plan_windows(frames, 0, config)) * config.steps
+
+
 def padded(conditions: Conditions, frames: int) -> Conditions:
     """Lengthened to `frames` by repeating the last frame, since the released weights saw only full windows."""
     index = np.minimum(np.arange(frames), len(conditions) - 1)

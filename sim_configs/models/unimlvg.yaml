@@ -17,7 +17,7 @@ denoiser:
   temporal_attention: full
   crossview_layers: [1, 5, 9, 13, 17, 21]
 
-sampling: {steps: 40, guidance: 4, window: 19, carried_frames: 3, empty_layout: 0}
+sampling: {steps: 40, guidance: 4, window: 19, carried_frames: 3, empty_layout: 0, step_padding: true}
 
 trained:
   fps: [10]

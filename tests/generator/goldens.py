@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from generator.conditions import Conditions
 from generator.model.config import AdapterConfig, DenoiserConfig
 
-VARIANTS = ("unimlvg", "ctsd35")
+VARIANTS = ("unimlvg", "ctsd35", "streaming")
 
 
 def read_json(path):
@@ -47,10 +47,27 @@ def denoiser_config(architecture):
     )
 
 
-def write_golden_model(samples, variant, folder, run="no_reference"):
+def sampling_settings(run):
+    """A golden run's or a manifest's settings in our terms."""
+    window = run.get("window_frames") or run["queue_frames"]
+    queue = "text_refresh_interval" in run
+    return {
+        "sampler": "queue" if queue else "windows",
+        "steps": run["steps"],
+        "guidance": run["guidance_scale"],
+        "window": window,
+        "carried_frames": run.get("reference_frames", 0),
+        "empty_layout": run["unconditional_layout_value"],
+        "view_mask": run.get("uses_crossview_mask", True),
+        "text_interval": run.get("text_refresh_interval", 1),
+        "step_padding": not queue,
+    }
+
+
+def write_golden_model(samples, variant, folder, run=None):
     """Writes a model YAML for the tiny golden checkpoint and base folder, sampled as in `run`; gives its path."""
     reference, config = samples / "reference", golden_config(samples, variant)
-    settings = config["runs"][run]
+    settings = config["runs"][run or ("with_mask" if variant == "streaming" else "no_reference")]
     height, width = clip_arrays(samples)["box_images"].shape[-2:]
     model = {
         "extends": variant,
@@ -59,13 +76,7 @@ def write_golden_model(samples, variant, folder, run="no_reference"):
         "size": [width, height],
         "trained": {"sizes": [[width, height]]},
         "denoiser": denoiser_config(config["architecture"]).model_dump(mode="json"),
-        "sampling": {
-            "steps": settings["steps"],
-            "guidance": settings["guidance_scale"],
-            "window": settings["window_frames"],
-            "carried_frames": settings["reference_frames"],
-            "empty_layout": settings["unconditional_layout_value"],
-        },
+        "sampling": sampling_settings(settings),
     }
     path = Path(folder) / f"golden_{variant}.yaml"
     path.write_text(yaml.safe_dump(model))

@@ -14,17 +14,17 @@ from generator.checkpoints import load_denoiser
 from generator.model.denoiser import Denoiser
 from generator.model.inputs import Cameras, DenoiserInputs, Text
 from generator.sampling.schedule import sampling_sigmas, training_sigmas
-from generator.settings import find_model
+from generator.settings import SamplingConfig, find_model
 from generator.training.step import Draw, make_batch, step_loss
-from generator.views import view_mask
+from generator.views import take_views, view_mask
 from tests.generator import goldens
 
 pytestmark = [pytest.mark.parity, pytest.mark.usefixtures("one_thread")]
 variants = pytest.mark.parametrize("variant", goldens.VARIANTS)
 
 FORWARD = 5e-5
-FORWARD_FROM_POSES = {"unimlvg": 1e-3, "ctsd35": FORWARD}
-VIDEO_LATENTS = {"unimlvg": 3e-3, "ctsd35": 3e-4}
+FORWARD_FROM_POSES = {"unimlvg": 1e-3, "ctsd35": FORWARD, "streaming": FORWARD}
+VIDEO_LATENTS = {"unimlvg": 3e-3, "ctsd35": 3e-4, "streaming": 3e-4}
 FRAMES = 1e-3
 TRAINING = 2e-5
 
@@ -150,9 +150,40 @@ def check_video(samples, folder, variant, run):
         np.testing.assert_array_equal(video[:first], reference)
 
 
+def check_queue_video(samples, folder, variant, run):
+    settings = goldens.golden_config(samples, variant)["runs"][run]
+    golden = load_file(samples / "reference" / variant / settings["file"])
+    model = generator.load(goldens.write_golden_model(samples, variant, folder, run), "cpu")
+    clip = goldens.golden_clip(samples).window(0, settings["output_frames"])
+    clip = take_views(clip, np.arange(len(settings["views"])))
+    if settings["uses_crossview_mask"]:
+        np.testing.assert_array_equal(view_mask(clip), golden["crossview_mask"])
+
+    calls, latents, decode = [], [], model.autoencoder.decode
+    model.denoiser.register_forward_hook(lambda _, args, out: calls.append((args[1][0, :, 0], out[0])))
+    model.autoencoder.decode = lambda given: latents.append(given) or decode(given)
+    video = model.generate(clip, settings["noise_seed"])
+    timesteps, velocities = (torch.stack(values) for values in zip(*calls, strict=True))
+    assert_within("timesteps", timesteps[::2] / 1000, golden["timesteps"] / 1000, 1e-7)
+    assert_within("first velocity", velocities[:2], golden["first_velocity"], FORWARD)
+    assert_within("latents", torch.cat(latents), golden["latents"], VIDEO_LATENTS[variant])
+    # These runs store no frames, so the pictures are compared with the decoded golden latents.
+    frames = (decode(golden["latents"].flatten(0, 1)) / 2 + 0.5).clamp(0, 1)
+    as_bytes = torch.from_numpy(video).permute(0, 1, 4, 2, 3)
+    assert_within("frames rounded to bytes", as_bytes / 255, frames, FRAMES + 0.5 / 255)
+
+
 @variants
 def test_video(samples, tmp_path, variant):
-    check_video(samples, tmp_path, variant, "no_reference")
+    if variant == "streaming":
+        check_queue_video(samples, tmp_path, variant, "with_mask")
+    else:
+        check_video(samples, tmp_path, variant, "no_reference")
+
+
+@pytest.mark.parametrize("variant", ["streaming"])
+def test_video_without_a_view_mask(samples, tmp_path, variant):
+    check_queue_video(samples, tmp_path, variant, "no_mask")
 
 
 @pytest.mark.parametrize("variant", ["unimlvg"])
@@ -195,16 +226,9 @@ def test_full_size_model(samples, variant):
     assert (config.checkpoint.repo, config.checkpoint.file) == (manifest["checkpoint_repo"], manifest["checkpoint"])
     assert config.base.repo == manifest["base_model"]
     assert config.size == (inference["width"], inference["height"])
-    assert [[height, width] for width, height in config.trained.sizes] == inference["training_sizes_hw"]
+    assert set(config.trained.sizes) == {(w, h) for h, w in inference["training_sizes_hw"]} | {config.size}
     assert list(config.trained.fps) == inference["training_fps"]
-    assert config.sampling.model_dump() == {
-        "steps": inference["steps"],
-        "guidance": inference["guidance_scale"],
-        "window": inference["window_frames"],
-        "carried_frames": inference["reference_frames"],
-        "empty_layout": inference["unconditional_layout_value"],
-        "shift": None,
-    }
+    assert config.sampling == SamplingConfig(**goldens.sampling_settings(inference))
 
 
 def test_view_mask_of_the_clip(samples):

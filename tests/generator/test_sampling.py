@@ -20,8 +20,8 @@ def copies_layout(model):
     def prepare(inputs):
         return model.autoencoder.encode(inputs.layout[0, :, :, :3].flatten(0, 1) * 2 - 1)
 
-    def forward(latents, timesteps, clean):
-        return (latents - clean.reshape(latents.shape)) / (timesteps.max() / 1000)
+    def forward(latents, timesteps, inputs):
+        return (latents - inputs.reshape(latents.shape)) / (timesteps.max() / 1000)
 
     model.denoiser.prepare, model.denoiser.forward = prepare, forward
     return model
@@ -92,7 +92,7 @@ def test_streaming_does_each_piece_of_work_once_and_only_when_asked():
     assert [len(part) for part in stream] == [16, 1]
     assert asked[2:] == [(16, 35), (32, 36)]
     assert steps == [(done, 6) for done in range(1, 7)]
-    assert adapted == [(19, 3), (1, 1)] * 3
+    assert adapted == [(1, 1), (19, 3)] * 3
     assert sorted(model.text_encoder._encoder.asked) == sorted(["", *clip.prompts[0]])
 
 

@@ -1,0 +1,49 @@
+"""Frame by frame without lag: each frame is denoised whole, after the last few clean ones."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from generator.model.continuation import Continuation
+from generator.sampling.context import Context, Slot
+from generator.sampling.flow import denoise, guided
+from generator.sampling.schedule import starting_from
+from generator.settings import SamplingConfig
+
+
+class RollingSampler:
+    """A `FrameSampler` for the window models."""
+
+    def __init__(
+        self,
+        context: Context,
+        config: SamplingConfig,
+        sigmas: Tensor,
+        random: torch.Generator,
+        on_step: Callable[[], None],
+    ) -> None:
+        self._context, self._config, self._sigmas = context, config, sigmas
+        self._random, self._on_step = random, on_step
+        self._past: deque[Slot] = deque(maxlen=config.frames_remembered)
+
+    def push(self, slot: Slot) -> Tensor:
+        if slot.level > 0:
+            slot = replace(slot, latents=self._denoise(slot), level=0.0)
+        self._past.append(slot)
+        return slot.latents
+
+    def drain(self) -> list[Tensor]:
+        return []
+
+    def _denoise(self, slot: Slot) -> Tensor:
+        new = [slot] * (self._config.window - len(self._past) if self._config.step_padding else 1)
+        none = slot.latents[:, :0]
+        references = torch.cat([none, *(past.latents for past in self._past)], dim=1)
+        windows = self._context.branches([*self._past, *new])
+        branches = [Continuation(self._context.denoiser, window, references) for window in windows]
+        noisy = torch.cat([frame.noised(self._random) for frame in new], dim=1)
+        sigmas = starting_from(self._sigmas, slot.level)
+        return denoise(guided(branches, self._config.guidance), noisy, none, sigmas, self._on_step)[:, :1].clone()
