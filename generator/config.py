@@ -90,3 +90,10 @@ def validate(model: type[ModelT], data: Any, file: str | Path | None) -> ModelT:
 def read_config(model: type[ModelT], path: Path) -> ModelT:
     """A YAML file as a `model`."""
     return validate(model, read_yaml(path), path)
+
+
+def overlay(base: Any, changes: Any) -> Any:
+    """`changes` laid over `base`: mappings are merged key by key, and anything else is replaced."""
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: overlay(base.get(key), value) for key, value in changes.items()}
+    return changes

@@ -13,6 +13,7 @@ from generator.draft.text import DraftTextEncoder
 class DraftParts(nn.Module):
     def __init__(self, config: PartsConfig) -> None:
         super().__init__()
+        self.config = config
         self.autoencoder = DraftAutoencoder(config.autoencoder)
         self.text = DraftTextEncoder(config.text)
 

@@ -1,55 +1,51 @@
-"""Training clips: what a data source hands over, and a repeatable stream of batches from it."""
+"""What a source of training clips hands over. NumPy only."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
-from typing import Generic, Protocol, TypeVar
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from generator.conditions import Conditions
 
-ItemT = TypeVar("ItemT")
 Key = tuple[int, ...]
+"""Numbers from 0 up. The last one counts 0, 1, 2, ... while the others stay, so a source can go through its clips in
+an order shuffled by `key[:-1]`, or simply seed a generator with the whole key."""
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
+    """What is absent or unknown is trained as a dropped condition, whatever `conditions` holds in its place."""
+
     conditions: Conditions
     images: NDArray[np.uint8]
     """[T, V, H, W, 3]."""
+    cameras_known: bool = True
+    """If not, the cameras in `conditions` only settle the order of the views and which are neighbours."""
+    has_boxes: bool = True
+    has_map: bool = True
+    picture_ids: tuple[tuple[str, ...], ...] | None = None
+    """[T][V]: names for the latent cache, which change whenever the pixels do. None keeps the clip out of it."""
+
+
+class UnreadablePicture(Exception):
+    """The trainer logs and counts this, and asks for another clip."""
+
+    def __init__(self, file: str | Path, cause: str) -> None:
+        super().__init__(str(file), cause)
+        self.file, self.cause = str(file), cause
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.cause}"
 
 
 class ClipSource(Protocol):
-    def clips(self, key: Key, frames: int, views: int) -> list[Clip]:
-        """One or more clips of that shape, chosen by `key` alone."""
+    """It is pickled for each loader worker, so it should hold paths rather than open files or large tables."""
+
+    def clips(self, key: Key, frames: int, views: int | None) -> list[Clip]:
+        """One or more clips at the model's size, chosen by `key` alone. With `views` None, all the cameras.
+
+        Raises `UnreadablePicture` for a damaged picture, and `InputError` if no clip can have that shape.
+        """
         ...
-
-
-class BatchStream(Generic[ItemT]):
-    """Batch n of an endless stream depends on n alone, so a run resumes exactly.
-
-    Making a clip can cost as much as learning from it, so each pool of items is gone through several times.
-    """
-
-    def __init__(
-        self, make: Callable[[Key], list[ItemT]], key: Key, batch: int, pool_batches: int, passes: int
-    ) -> None:
-        self._make, self._key, self._batch, self._pool_batches, self._passes = make, key, batch, pool_batches, passes
-        self._pool_number = -1
-        self._pool: list[ItemT] = []
-
-    def __getitem__(self, number: int) -> list[ItemT]:
-        sweep, place = divmod(number, self._pool_batches)
-        if sweep // self._passes != self._pool_number:
-            self._fill(sweep // self._passes)
-        order = np.random.default_rng([*self._key, sweep]).permutation(len(self._pool))
-        return [self._pool[row] for row in order[place * self._batch : (place + 1) * self._batch]]
-
-    def _fill(self, pool_number: int) -> None:
-        self._pool_number, self._pool = pool_number, []
-        for draw in count():
-            self._pool += self._make((*self._key, pool_number, draw))
-            if len(self._pool) >= self._batch * self._pool_batches:
-                return

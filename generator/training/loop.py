@@ -2,91 +2,104 @@
 
 import json
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from generator.errors import InputError
 from generator.files import atomic_file
-from generator.training.optimizer import Optimizer
-from generator.training.recipe import Recipe, Schedule
+from generator.training.loader import load
+from generator.training.objective import Objective
+from generator.training.optimizer import make_optimizers
+from generator.training.recipe import Recipe
 
-_MAX_GRADIENT_NORM = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """One network to train."""
-
-    name: str
-    model: nn.Module
-    schedule: Schedule
-    loss_at: Callable[[int], Tensor]
-    """The loss of a step, which must depend on nothing but the step's number and the weights."""
-    settings: dict[str, Any]
-    """All that shapes the result. A checkpoint made under other settings is not resumed."""
-    takes_muon: Callable[[str], bool] = lambda name: True
+Weights = dict[str, nn.Parameter]
 
 
-def run_stage(stage: Stage, recipe: Recipe, folder: Path, progress: bool) -> None:
+def run_stage(recipe: Recipe, number: int, objective: Objective, folder: Path, progress: bool) -> None:
     """Trains to the schedule's last step, from the stage's checkpoint in `folder` if there is one."""
+    stage, model, settings = recipe.stages[number], objective.model, _settings(recipe, number)
     path, steps = folder / f"{stage.name}.state.safetensors", stage.schedule.steps
-    optimizer = Optimizer(stage.model, stage.schedule.weight_decay, stage.takes_muon)
-    losses = _restore(path, stage, optimizer) if path.exists() else []
-    stage.model.train()
-    device = next(stage.model.parameters()).device.type
+    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    optimizers = make_optimizers(weights, stage.optimizer, objective.takes_muon, getattr(torch, recipe.precision))
+    losses = _restore(path, settings, weights, optimizers) if path.exists() else []
+    model.train()
+    device, remaining = next(model.parameters()).device.type, range(len(losses), steps)
     with tqdm(
         desc=stage.name, initial=len(losses), total=steps, unit="step", smoothing=0.005, disable=not progress
     ) as bar:
-        for step in range(len(losses), steps):
-            with torch.autocast(device, torch.bfloat16, enabled=recipe.precision == "bfloat16"):
-                loss = stage.loss_at(step)
-            losses.append(loss.item())
-            if not math.isfinite(losses[-1]):
-                raise FloatingPointError(f"the {stage.name}'s loss is {losses[-1]} at step {step}; lower learning_rate")
-            loss.backward()
-            nn.utils.clip_grad_norm_(stage.model.parameters(), _MAX_GRADIENT_NORM)
-            optimizer.step(stage.schedule.rate_at(step))
+        for step, items in zip(remaining, load(objective.streams, objective.plan, remaining), strict=True):
+            total = 0.0
+            for share, given in objective.passes(step, items, 0):
+                with torch.autocast(device, torch.bfloat16, enabled=recipe.precision == "bfloat16"):
+                    loss = share * model(given)
+                if loss.requires_grad:
+                    loss.backward()
+                total += loss.item()
+            if not math.isfinite(total):
+                raise FloatingPointError(f"the loss of {stage.name} is {total} at step {step}; lower learning_rate")
+            losses.append(total)
+            if stage.optimizer.max_gradient_norm:
+                nn.utils.clip_grad_norm_(weights.values(), stage.optimizer.max_gradient_norm)
+            rate = stage.schedule.rate_at(step)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = rate
+                optimizer.step()
+                optimizer.zero_grad()
             if len(losses) % recipe.save_every == 0 or len(losses) == steps:
-                _save(path, stage, optimizer, losses)
+                _save(path, settings, weights, optimizers, losses)
             bar.set_postfix(loss=f"{sum(losses[-100:]) / len(losses[-100:]):.4f}", refresh=False)
             bar.update()
-    stage.model.eval()
+    model.eval()
 
 
-def _save(path: Path, stage: Stage, optimizer: Optimizer, losses: list[float]) -> None:
-    tensors = {f"model.{key}": value for key, value in stage.model.state_dict().items()}
-    tensors |= {f"optimizer.{key}": value for key, value in optimizer.state().items()}
+def _settings(recipe: Recipe, number: int) -> str:
+    """All that a stage's weights depend on, but for its own number of steps, so that a run can be lengthened."""
+    stages = recipe.stages[: number + 1]
+    include: dict[str, Any] = {
+        "model": {"size", "denoiser", "checkpoint", "base", "draft_parts"},
+        "data": {name for stage in stages for name in recipe.weights_of(stage)},
+        "stages": set(range(len(stages))),
+    } | dict.fromkeys(("start", "parts", "seed"), True)
+    settings = recipe.model_dump(mode="json", include=include, exclude_defaults=True)
+    del settings["stages"][-1]["schedule"]["steps"]
+    return json.dumps(settings)
+
+
+def _save(
+    path: Path, settings: str, weights: Weights, optimizers: list[torch.optim.Optimizer], losses: list[float]
+) -> None:
+    tensors = {f"model.{name}": weight.detach() for name, weight in weights.items()}
+    for name, weight in weights.items():
+        for optimizer in optimizers:
+            tensors |= {f"optimizer.{name}.{key}": value for key, value in optimizer.state.get(weight, {}).items()}
     tensors["losses"] = torch.tensor(losses)
     with atomic_file(path) as staged:
-        save_file(
-            {key: value.contiguous() for key, value in tensors.items()},
-            staged,
-            {"settings": json.dumps(stage.settings)},
-        )
+        save_file({key: value.contiguous() for key, value in tensors.items()}, staged, {"settings": settings})
 
 
-def _restore(path: Path, stage: Stage, optimizer: Optimizer) -> list[float]:
+@torch.no_grad()
+def _restore(path: Path, settings: str, weights: Weights, optimizers: list[torch.optim.Optimizer]) -> list[float]:
     """The loss of each step made so far."""
     try:
         with safe_open(path, "pt") as file:
-            settings = (file.metadata() or {}).get("settings")
+            stored = (file.metadata() or {}).get("settings")
         tensors = load_file(path)
     except SafetensorError as error:
         raise InputError(f"is damaged ({error}); delete it to train this stage again", path) from error
-    if settings != json.dumps(stage.settings):
+    if stored != settings:
         raise InputError("was made by another recipe; choose another folder, or pass --overwrite to start again", path)
-
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
-
-    stage.model.load_state_dict(under("model."))
-    optimizer.load_state(under("optimizer."))
+    owners = {weight: optimizer for optimizer in optimizers for weight in optimizer.param_groups[0]["params"]}
+    for key, value in tensors.items():
+        kind, _, name = key.partition(".")
+        if kind == "model":
+            weights[name].copy_(value)
+        elif kind == "optimizer":
+            name, _, field = name.rpartition(".")
+            owners[weights[name]].state[weights[name]][field] = value.to(weights[name].device, copy=True)
     return tensors["losses"].tolist()

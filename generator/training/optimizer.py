@@ -1,54 +1,69 @@
-"""Muon for hidden weight matrices and AdamW for the rest. A small model learns in far fewer steps this way."""
+"""AdamW, alone or with Muon for the hidden weight matrices. A small model learns in far fewer steps with Muon."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from generator.training.stage_config import OptimizerConfig
+
 _MIN_MATRIX_SIDE = 40
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
 
 
-class Optimizer:
-    """Both optimisers as one, with state that fits in a safetensors file."""
+class Muon(torch.optim.Optimizer):
+    """With updates as large as AdamW's. torch's own takes no convolutions and always multiplies in bfloat16, which
+    is several times slower on a CPU without instructions for it."""
 
-    def __init__(self, model: nn.Module, weight_decay: float, takes_muon: Callable[[str], bool]) -> None:
-        """`takes_muon` may veto a large matrix by its name."""
-        # torch's Muon takes only two axes, so it is given flat views that share each convolution's storage.
-        self._matrices: list[tuple[nn.Parameter, Tensor]] = []
-        rest = []
-        for name, weight in model.named_parameters():
-            if weight.ndim > 1 and min(weight.flatten(1).shape) >= _MIN_MATRIX_SIDE and takes_muon(name):
-                self._matrices.append((weight, weight.detach().view(len(weight), -1)))
-            else:
-                rest.append(weight)
-        self._parts: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, fused=True)
-        ]
-        if flat := [view for _, view in self._matrices]:
-            self._parts.append(torch.optim.Muon(flat, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"))
+    def __init__(self, weights: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
+        self._dtype = dtype
 
-    def step(self, learning_rate: float) -> None:
-        """Applies the gradients and clears them."""
-        for weight, view in self._matrices:
-            view.grad = None if weight.grad is None else weight.grad.reshape(view.shape)
-            weight.grad = None
-        for part in self._parts:
-            part.param_groups[0]["lr"] = learning_rate
-            part.step()
-            part.zero_grad()
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
+            state = self.state[weight]
+            if not state:
+                state["momentum"] = torch.zeros_like(weight)
+            update = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
+            size = 0.2 * math.sqrt(max(update.shape))
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.add_(_orthogonal(update.to(self._dtype)).reshape(weight.shape), alpha=-group["lr"] * size)
 
-    def state(self) -> dict[str, Tensor]:
-        return {
-            f"{rank}.{index}.{name}": value
-            for rank, part in enumerate(self._parts)
-            for index, values in part.state_dict()["state"].items()
-            for name, value in values.items()
-        }
 
-    def load_state(self, tensors: dict[str, Tensor]) -> None:
-        states = [part.state_dict() for part in self._parts]
-        for key, value in tensors.items():
-            rank, index, name = key.split(".")
-            states[int(rank)]["state"].setdefault(int(index), {})[name] = value
-        for part, state in zip(self._parts, states, strict=True):
-            part.load_state_dict(state)
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """With the same singular vectors, and singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    (a, b, c), x = _NEWTON_SCHULZ, matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def make_optimizers(
+    weights: dict[str, nn.Parameter], config: OptimizerConfig, takes_muon: Callable[[str], bool], dtype: torch.dtype
+) -> list[torch.optim.Optimizer]:
+    """`takes_muon` may veto a large matrix by its name. `dtype` is that of Muon's matrix products."""
+    if config.kind == "adamw":
+        return [torch.optim.AdamW(weights.values(), betas=config.betas, weight_decay=config.weight_decay, fused=True)]
+    matrices = {
+        name: weight
+        for name, weight in weights.items()
+        if weight.ndim > 1 and min(weight.flatten(1).shape) >= _MIN_MATRIX_SIDE and takes_muon(name)
+    }
+    rest = [weight for name, weight in weights.items() if name not in matrices]
+    parts: list[torch.optim.Optimizer] = []
+    if rest:
+        parts.append(torch.optim.AdamW(rest, betas=config.betas, weight_decay=0, fused=True))
+    if matrices:
+        parts.append(Muon(matrices.values(), config.weight_decay, dtype))
+    return parts

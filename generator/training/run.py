@@ -1,12 +1,12 @@
 """A whole training run: from a recipe to a folder that works as `--model`."""
 
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
 import torch
 import yaml
 from safetensors.torch import save
-from torch import nn
 
 from generator.config import Config
 from generator.draft.config import parts_config_file
@@ -15,10 +15,14 @@ from generator.errors import InputError
 from generator.files import atomic_file, atomic_folder, check_output_folder
 from generator.model.denoiser import Denoiser
 from generator.settings import MODEL_FILE, default_device
+from generator.training.autoencoding import Autoencoding
 from generator.training.data import ClipSource
+from generator.training.denoising import Denoising
 from generator.training.loop import run_stage
+from generator.training.networks import start_networks
+from generator.training.objective import Objective
 from generator.training.recipe import DENOISER_FILE, PARTS_FILE, Recipe
-from generator.training.stages import autoencoder_stage, denoiser_stage
+from generator.training.stage_config import DenoiserStage
 
 CHECKPOINTS = "checkpoints"
 _MARKER = "recipe.json"
@@ -26,7 +30,9 @@ _PARTS_SIZES = parts_config_file(Path(PARTS_FILE)).name
 _RUN_FILES = (CHECKPOINTS, MODEL_FILE, DENOISER_FILE, PARTS_FILE, _PARTS_SIZES)
 
 
-def train(recipe: Recipe, source: ClipSource, folder: Path, overwrite: bool = False, progress: bool = True) -> None:
+def train(
+    recipe: Recipe, sources: Mapping[str, ClipSource], folder: Path, overwrite: bool = False, progress: bool = True
+) -> None:
     """Starts a run in `folder`, or resumes the one there; `overwrite` starts that again."""
     check_output_folder(folder, _MARKER, overwrite=True)
     if overwrite or not (folder / _MARKER).exists():
@@ -36,27 +42,19 @@ def train(recipe: Recipe, source: ClipSource, folder: Path, overwrite: bool = Fa
         (folder / CHECKPOINTS).mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", folder) from error
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.seed)
-        parts, denoiser = DraftParts(recipe.parts), Denoiser(recipe.model.denoiser)
-    _start_as_identity(denoiser)
-    parts, denoiser = parts.to(default_device()), denoiser.to(default_device())
-
+    networks = start_networks(recipe, torch.device(default_device()))
+    assert networks.draft_parts is not None
     if recipe.compile:
-        _compile_blocks(denoiser, shapes=sum(len(round.denoiser.batches) for round in recipe.rounds if round.denoiser))
-    checkpoints = folder / CHECKPOINTS
-    for number, round in enumerate(recipe.rounds):
-        run_stage(autoencoder_stage(recipe, number, source, parts.autoencoder), recipe, checkpoints, progress)
-        if round.denoiser:
-            run_stage(denoiser_stage(recipe, number, source, denoiser, parts), recipe, checkpoints, progress)
-    export(recipe, denoiser, parts, folder)
-
-
-def _start_as_identity(denoiser: Denoiser) -> None:
-    """Zero modulation closes every gate, so each joint block starts by passing its input on."""
-    for name, weight in denoiser.named_parameters():
-        if ".linear." in name and "norm" in name:
-            nn.init.zeros_(weight)
+        shapes = sum(len(stage.batches) for stage in recipe.stages if isinstance(stage, DenoiserStage))
+        _compile_blocks(networks.denoiser, shapes)
+    for number, stage in enumerate(recipe.stages):
+        objective: Objective
+        if isinstance(stage, DenoiserStage):
+            objective = Denoising(recipe, stage, sources, networks)
+        else:
+            objective = Autoencoding(recipe, stage, sources, networks.draft_parts.autoencoder)
+        run_stage(recipe, number, objective, folder / CHECKPOINTS, progress)
+    export(recipe, networks.denoiser, networks.draft_parts, folder)
 
 
 def _compile_blocks(denoiser: Denoiser, shapes: int) -> None:
@@ -75,8 +73,9 @@ def export(recipe: Recipe, denoiser: Denoiser, parts: DraftParts, folder: Path) 
             staged.write_bytes(save({key: x.contiguous() for key, x in tensors.items()}))
     with atomic_file(folder / _MARKER) as staged:
         staged.write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
-    _write_yaml(recipe.parts, folder / _PARTS_SIZES)
-    _write_yaml(recipe.model, folder / MODEL_FILE)
+    _write_yaml(parts.config, folder / _PARTS_SIZES)
+    files = {"checkpoint": Path(DENOISER_FILE), "draft_parts": Path(PARTS_FILE)}
+    _write_yaml(recipe.model.model_copy(update=files), folder / MODEL_FILE)
 
 
 def _write_yaml(config: Config, path: Path) -> None:

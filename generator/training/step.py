@@ -1,64 +1,22 @@
 """One training step of UniMLVG, in two parts: everything random, then the loss given that."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from dataclasses import dataclass, fields, replace
+from functools import cache
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from generator.batching import batch_inputs, empty_text
 from generator.conditions import Conditions
-from generator.config import Config
 from generator.model.config import LATENT_STRIDE, TIMESTEPS
 from generator.model.inputs import DenoiserInputs, Text, per_clip
 from generator.parts import TextEncoder
-from generator.sampling.schedule import DEFAULT_SHIFT, training_sigmas
+from generator.sampling.schedule import training_sigmas
+from generator.training.step_config import Jitter, StepConfig
 from generator.views import view_order
 
-Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class TaskShares(Config):
-    """How often a clip is given each task."""
-
-    video_prediction: Probability = 0.64
-    """The first frames are clean."""
-    image_prediction: Probability = 0.16
-    """Some images of the first frames are clean."""
-    video_generation: Probability = 0.10
-    """Nothing is clean."""
-    image_generation: Probability = 0.10
-    """Nothing is clean and the temporal blocks are off."""
-
-    @model_validator(mode="after")
-    def _sum_to_one(self) -> Self:
-        if not math.isclose(total := sum(self.model_dump().values()), 1, abs_tol=1e-6):
-            raise ValueError(f"the shares add up to {total:g}, not 1")
-        return self
-
-
-class Dropout(Config):
-    """How often a whole clip goes without each condition."""
-
-    text: Probability = 0.2
-    boxes: Probability = 0.2
-    map: Probability = 0.2
-    cameras: Probability = 0.2
-
-
-class StepConfig(Config):
-    """The defaults are those of the released `unimlvg`."""
-
-    tasks: TaskShares = TaskShares()
-    reference_frames: PositiveInt = 3
-    """Clean frames in the prediction tasks. A clip's last frame is never one, however short the clip."""
-    reference_image_share: Probability = 0.5
-    """The chance of each of their images to be clean in image prediction."""
-    dropout: Dropout = Dropout()
-    shift: PositiveFloat = DEFAULT_SHIFT
+_sigmas = cache(training_sigmas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +44,10 @@ class Draw:
     keep_boxes: Tensor
     keep_map: Tensor
     keep_cameras: Tensor
+    jitter: Tensor | None = None
+    """[B, T, V, C, 2h, 2w]: added to the reference images."""
+    jitter_scale: Tensor | None = None
+    """[B, 1, V, C, 1, 1]: multiplies them before that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +77,13 @@ def draw_step(config: StepConfig, clean: Tensor, random: torch.Generator) -> Dra
     shares = [tasks.video_prediction, tasks.image_prediction, tasks.video_generation, tasks.image_generation]
     task = torch.multinomial(torch.tensor(shares), clips, replacement=True, generator=random).to(clean.device)
     predicts_video, predicts_images, _, generates_images = (task[:, None, None] == index for index in range(4))
-    leading = torch.arange(frames, device=clean.device)[:, None] < min(config.reference_frames, frames - 1)
+    counts = config.reference_frames if isinstance(config.reference_frames, dict) else {config.reference_frames: 1.0}
+    picked = torch.multinomial(torch.tensor(list(counts.values())), clips, replacement=True, generator=random)
+    references = torch.tensor(list(counts))[picked].clamp(max=frames - 1)
+    leading = (torch.arange(frames)[:, None] < references[:, None, None]).to(clean.device)
     chosen = predicts_video | (predicts_images & happens(config.reference_image_share, frames, views))
-    return Draw(
-        sigma=training_sigmas(config.shift)[level].to(clean.device),
+    draw = Draw(
+        sigma=_sigmas(config.shift)[level].to(clean.device),
         noise=torch.randn(clean.shape, generator=random).to(clean.device),
         is_reference=leading & chosen,
         temporal=~generates_images.flatten(),
@@ -127,6 +92,22 @@ def draw_step(config: StepConfig, clean: Tensor, random: torch.Generator) -> Dra
         keep_map=~happens(config.dropout.map),
         keep_cameras=~happens(config.dropout.cameras),
     )
+    return _jittered(draw, config.reference_jitter, random) if config.reference_jitter else draw
+
+
+def _jittered(draw: Draw, config: Jitter, random: torch.Generator) -> Draw:
+    clips, _, views, channels = draw.noise.shape[:4]
+    chosen = torch.rand(clips, 1, 1, 1, 1, 1, generator=random) < config.share
+    scale, offset = (chosen * torch.randn(2, clips, 1, views, channels, 1, 1, generator=random)).to(draw.noise.device)
+    # A reference image has no other use for its noise.
+    jitter = config.noise * chosen.to(draw.noise.device) * draw.noise + config.offset * offset
+    return replace(draw, jitter=jitter, jitter_scale=1 + config.scale * scale)
+
+
+def join_draws(draws: Sequence[Draw]) -> Draw:
+    """The draws of several batches as that of one."""
+    names = [field.name for field in fields(Draw) if getattr(draws[0], field.name) is not None]
+    return Draw(**{name: torch.cat([getattr(draw, name) for draw in draws]) for name in names})
 
 
 def step_loss(
@@ -139,11 +120,14 @@ def step_loss(
     """
     levels = torch.where(draw.is_reference, 0, draw.sigma[:, None, None])
     sigma, timesteps = per_clip(levels, batch.clean), levels * TIMESTEPS
-    noisy = sigma * draw.noise + (1 - sigma) * batch.clean
+    clean = batch.clean
+    if draw.jitter is not None and draw.jitter_scale is not None:
+        clean = torch.where(per_clip(draw.is_reference, clean), clean * draw.jitter_scale + draw.jitter, clean)
+    noisy = sigma * draw.noise + (1 - sigma) * clean
     temporal = draw.temporal if draw.temporal.any() else False
     velocity = denoiser(noisy, timesteps, _drop_conditions(batch, draw, empty_layout), temporal=temporal)
     # At sigma 0 the error is exactly zero, so reference images count only in the denominator.
-    error = (noisy - sigma * velocity - batch.clean).square()
+    error = (noisy - sigma * velocity - clean).square()
     if box_weight != 1 and batch.inputs.layout is not None:
         lines = batch.inputs.layout[..., :3, :, :].amax(dim=-3).flatten(0, 2)
         touched = nn.functional.avg_pool2d(lines, LATENT_STRIDE).unflatten(0, error.shape[:3])[..., None, :, :] > 0
@@ -151,11 +135,16 @@ def step_loss(
     return StepResult(error.mean(), velocity, timesteps)
 
 
+def blank_layout(layout: Tensor, keep_boxes: Tensor, keep_map: Tensor, empty_layout: float) -> Tensor:
+    """With the box or map images emptied in the clips whose flag [B] is false."""
+    channels = torch.stack([keep_boxes, keep_map], dim=1).repeat_interleave(3, dim=1)
+    return torch.where(channels[:, None, None, :, None, None], layout, empty_layout)
+
+
 def _drop_conditions(batch: Batch, draw: Draw, empty_layout: float) -> DenoiserInputs:
     inputs, layout = batch.inputs, batch.inputs.layout
     if layout is not None:
-        channels = torch.stack([draw.keep_boxes, draw.keep_map], dim=1).repeat_interleave(3, dim=1)
-        layout = torch.where(channels[:, None, None, :, None, None], layout, empty_layout)
+        layout = blank_layout(layout, draw.keep_boxes, draw.keep_map, empty_layout)
     text = Text(
         torch.where(per_clip(draw.keep_text, inputs.text.tokens), inputs.text.tokens, batch.empty_text.tokens),
         torch.where(per_clip(draw.keep_text, inputs.text.pooled), inputs.text.pooled, batch.empty_text.pooled),

@@ -1,4 +1,4 @@
-# The recipe of the shipped draft model: simreal train draft -o runs/draft. docs/draft.md explains the keys.
+# The recipe of the shipped draft model: simreal train draft -o runs/draft. docs/training.md explains the keys.
 model:
   name: draft
   note: not realistic; it imitates the shaded preview at low resolution
@@ -24,6 +24,7 @@ model:
     fps: [10]
 
 compile: true
+precision: float32 # bfloat16 is faster on a CPU that has instructions for it
 
 parts:
   autoencoder: {latent_channels: 12, width: 96, blocks: 2}
@@ -33,44 +34,57 @@ parts:
     width: 64
 
 data:
-  source: previews
-  rigs: {nuscenes: 0.76, waymo: 0.12, av2: 0.12}
-  disturbed_share: 0.15
-  pool_batches: 32
-  passes: 3
+  previews:
+    kind: previews
+    rigs: {nuscenes: 0.76, waymo: 0.12, av2: 0.12}
+    disturbed_share: 0.15
+    pool_batches: 32
+    passes: 3
 
-rounds:
-  - autoencoder:
-      schedule: {steps: 5500, learning_rate: 0.002, decay_share: 0.6}
-      batch: 20
-    denoiser:
-      schedule: {steps: 4800, learning_rate: 0.0015, warmup_steps: 200, decay_share: 0}
-      batches: &batches
-        - {clips: 36, frames: 1, views: 1, weight: 5}
-        - {clips: 6, frames: 1, views: 6, weight: 2}
-        - {clips: 6, frames: 6, views: 1, weight: 3}
-      step: &step
-        tasks: {video_prediction: 0.55, image_prediction: 0.0, video_generation: 0.45, image_generation: 0.0}
-        reference_frames: 2
-        dropout: {text: 0.03, boxes: 0, map: 0, cameras: 0}
-        shift: 5
-      box_weight: 6
-      box_weight_from: 3200
+stages:
+  - name: autoencoder-1
+    trains: autoencoder
+    schedule: {steps: 5500, learning_rate: 0.002, warmup_steps: 100, decay_share: 0.6}
+    optimizer: &muon {kind: muon, betas: [0.9, 0.98], weight_decay: 0.02, max_gradient_norm: 1}
+    batch: 20
+
+  - &denoiser
+    name: denoiser-1
+    trains: everything
+    schedule: {steps: 3200, learning_rate: 0.0015, warmup_steps: 200}
+    optimizer: *muon
+    batches:
+      - {clips: 36, frames: 1, views: 1, weight: 5}
+      - {clips: 6, frames: 1, views: 6, weight: 2}
+      - {clips: 6, frames: 6, views: 1, weight: 3}
+    step:
+      tasks: {video_prediction: 0.55, image_prediction: 0.0, video_generation: 0.45, image_generation: 0.0}
+      reference_frames: 2
+      dropout: {text: 0.03, boxes: 0, map: 0, cameras: 0}
+      shift: 5
+
+  - <<: *denoiser
+    name: denoiser-2
+    schedule: {steps: 1600, learning_rate: 0.0015, warmup_steps: 20}
+    box_weight: 6
 
   # Teaches the autoencoder to keep vehicles of a few pixels, and the denoiser to follow its changed latents.
-  - autoencoder:
-      schedule: {steps: 4000, learning_rate: 0.0015, decay_share: 0.6}
-      batch: 20
-      box_weight: 300
-    denoiser:
-      schedule: {steps: 6500, learning_rate: 0.0013, warmup_steps: 50, decay_share: 0.7}
-      batches: *batches
-      step: *step
-      box_weight: 6
+  - name: autoencoder-2
+    trains: autoencoder
+    schedule: {steps: 4000, learning_rate: 0.0015, warmup_steps: 100, decay_share: 0.6}
+    optimizer: *muon
+    batch: 20
+    box_weight: 300
+
+  - <<: *denoiser
+    name: denoiser-3
+    schedule: {steps: 6500, learning_rate: 0.0013, warmup_steps: 50, decay_share: 0.7}
+    box_weight: 6
 
   # Clears the colour fringes that so heavy a weight leaves.
-  - autoencoder:
-      schedule: {steps: 7000, learning_rate: 0.001, decay_share: 0.8}
-      batch: 20
-      box_weight: 40
-      decoder_only: true
+  - name: decoder
+    trains: decoder
+    schedule: {steps: 7000, learning_rate: 0.001, warmup_steps: 100, decay_share: 0.8}
+    optimizer: *muon
+    batch: 20
+    box_weight: 40

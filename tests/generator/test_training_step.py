@@ -5,7 +5,8 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from generator.training.step import Dropout, StepConfig, TaskShares, draw_step, make_batch, step_loss
+from generator.training.step import draw_step, make_batch, step_loss
+from generator.training.step_config import Dropout, Jitter, StepConfig, TaskShares
 from generator.views import take_views
 from tests.generator import tiny
 
@@ -30,7 +31,8 @@ def test_tasks_and_dropout_come_at_their_rates():
 
 
 def test_a_draw_depends_on_its_seed_alone():
-    first, second = (astuple(draw_step(StepConfig(), torch.zeros(9, 4, 2, 1, 2, 2), seeded())) for _ in range(2))
+    config = StepConfig(reference_jitter=Jitter(noise=0.1))
+    first, second = (astuple(draw_step(config, torch.zeros(9, 4, 2, 1, 2, 2), seeded())) for _ in range(2))
     assert all(map(torch.equal, first, second))
 
 

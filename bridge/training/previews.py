@@ -1,7 +1,6 @@
 """Feeds the generator's trainer with shaded previews of randomised scenes."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,48 +10,25 @@ from bridge.scene import Camera, Rig, load_rig
 from bridge.scene.poses import quaternion_from_euler, rotation_matrices
 from bridge.sources.synthetic import random_scene, random_weather
 from generator.errors import InputError
-from generator.settings import TrainedCamera
 from generator.training.data import Clip, Key
-from generator.training.recipe import DataConfig, Recipe, read_recipe
-from generator.training.run import train
+from generator.training.datasets import PreviewData
 from generator.views import take_views
 
 _SCENE_FRAMES = 21
 _STILLS_PER_SCENE = 3
 
 
-def train_recipe(config: str | Path, out: str | Path, *, overwrite: bool = False, progress: bool = False) -> None:
-    """Trains the recipe of that name or file in the folder `out`, or resumes the run there."""
-    recipe = with_trained_rigs(read_recipe(config))
-    train(recipe, PreviewClips(recipe.data, recipe.model.size), Path(out).expanduser(), overwrite, progress)
-
-
-def with_trained_rigs(recipe: Recipe) -> Recipe:
-    """Writes the data's rigs into the model's settings, so that the model can warn of rigs far from them."""
-    rigs = {Path(name).stem: tuple(map(_summary, load_rig(name).cameras)) for name in recipe.data.rigs}
-    model = recipe.model.model_copy(update={"trained": recipe.model.trained.model_copy(update={"rigs": rigs})})
-    return recipe.model_copy(update={"model": model})
-
-
-def _summary(camera: Camera) -> TrainedCamera:
-    x, y, z = camera.ego_from_camera[:3, 2]
-    angles = [np.arctan2(y, x), np.arcsin(z), 2 * np.arctan(camera.width / 2 / camera.intrinsics[0, 0])]
-    yaw, pitch, fov = np.degrees(angles).round(1).tolist()
-    height, aspect = camera.ego_from_camera[2, 3], round(camera.width / camera.height, 2)
-    return TrainedCamera(yaw_deg=yaw, pitch_deg=pitch, fov_deg=fov, height_m=height, aspect=aspect)
-
-
 class PreviewClips:
     """A `ClipSource` that never runs out."""
 
-    def __init__(self, config: DataConfig, size: tuple[int, int]) -> None:
+    def __init__(self, config: PreviewData, size: tuple[int, int]) -> None:
         self._rigs = [(load_rig(name), weight) for name, weight in config.rigs.items()]
         self._disturbed_share, self._size = config.disturbed_share, size
 
-    def clips(self, key: Key, frames: int, views: int) -> list[Clip]:
+    def clips(self, key: Key, frames: int, views: int | None) -> list[Clip]:
         """Neighbouring views of one new scene, in as many clips as its rig allows."""
         random = np.random.default_rng(key)
-        rig = self._choose_rig(random, views)
+        rig = self._choose_rig(random, views or 1)
         scene = random_scene(int(random.integers(2**63)), rig, max(frames, _SCENE_FRAMES))
         # Setting a scene up costs as much as a dozen pictures, so stills are taken at several moments and skies.
         starts = np.linspace(0, scene.frames - frames, max(1, _STILLS_PER_SCENE // frames), dtype=int).tolist()
@@ -62,7 +38,7 @@ class PreviewClips:
         for start in starts:
             conditions = projector.window(start, start + frames)
             images = np.stack([preview.color(frame) for frame in range(start, start + frames)])
-            for group in np.arange(len(rig.cameras)).reshape(-1, views):
+            for group in np.arange(len(rig.cameras)).reshape(-1, views or len(rig.cameras)):
                 clips.append(Clip(take_views(conditions, group), images[:, group]))
         return clips
 
@@ -70,7 +46,7 @@ class PreviewClips:
         """A run of neighbouring cameras whose number is a multiple of `views`."""
         weights = np.array([weight * (len(rig.cameras) >= views) for rig, weight in self._rigs])
         if not weights.any():
-            raise InputError(f"the recipe asks for {views} views, but no rig in data.rigs has that many cameras")
+            raise InputError(f"the recipe asks for {views} views, but no rig of the previews has that many cameras")
         rig = self._rigs[random.choice(len(weights), p=weights / weights.sum())][0]
         first = int(random.integers(len(rig.cameras)))
         cameras = (rig.cameras[first:] + rig.cameras[:first])[: len(rig.cameras) // views * views]

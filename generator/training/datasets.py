@@ -1,0 +1,47 @@
+"""The settings of a recipe's named data sets. `bridge.training` turns each into a `ClipSource`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from generator.config import Config
+
+
+class DataSetBase(Config):
+    """The keys that the trainer itself reads."""
+
+    weight: PositiveFloat = 1.0
+    """How often a clip comes from this data set, relative to the others, unless the stage gives weights."""
+    pool_batches: NonNegativeInt = 0
+    """Batches that are made at a time and kept in memory. With 0, each clip is made when it is needed."""
+    passes: PositiveInt = 3
+    """Times that each pool is used, with fresh noise, before the next is made."""
+
+
+class PreviewData(DataSetBase):
+    """Shaded previews of randomised scenes."""
+
+    kind: Literal["previews"]
+    rigs: dict[str, PositiveFloat] = Field(min_length=1)
+    """Rig names or files, each with its weight."""
+    disturbed_share: float = Field(0.0, ge=0, le=1)
+    """How often a rig's cameras are turned, raised and zoomed at random."""
+    pool_batches: NonNegativeInt = 32
+
+
+class RealData(DataSetBase):
+    """Recorded pictures."""
+
+    kind: Literal["nuscenes", "waymo", "av2", "videos", "scenes"]
+    path: Path
+    """Relative to the recipe that gives it."""
+    split: str | None = None
+    fps: PositiveFloat = 10.0
+    allow_missing: tuple[Literal["boxes", "map", "calibration"], ...] = ()
+    """Parts that may be absent. Such a clip is trained with that condition dropped."""
+    captioner: str | None = None
+    """A vision-language model's name or folder. Without one, captions are written from the labels."""
+
+
+DataSet = Annotated[PreviewData | RealData, Field(discriminator="kind")]
