@@ -13,6 +13,9 @@ from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 from bridge.sources.carla.log import read_log
 from bridge.sources.carla.playback import play_in_carla
 from bridge.sources.carla.take import recover, unfinished_takes
+from bridge.sources.datasets import is_dataset, open_dataset
+from bridge.sources.datasets.base import choose_scene
+from bridge.sources.datasets.nuscenes import is_version
 from bridge.sources.opendrive import read_road_network, vector_map
 from bridge.sources.openscenario import EgoDriver, read_scenario
 from bridge.sources.openscenario.variations import Parameters, only_case
@@ -24,6 +27,7 @@ SCENARIO_SUFFIXES, LOG_SUFFIXES = (".xosc", ".xml"), (".log", ".rec")
 def load(
     source: str | Path,
     *,
+    scene: str | None = None,
     rig: str | Path | Rig | None = None,
     seconds: float | None = None,
     fps: float | None = None,
@@ -37,8 +41,9 @@ def load(
     port: int = PORT,
     timeout: float = TIMEOUT_S,
 ) -> Scene:
-    """The scene of a scenario file, a library scenario's name, a CARLA recorder log, or a scene or output folder.
+    """The scene of a scenario file, a library scenario's name, a CARLA log, a scene or output folder, or a data set.
 
+    `scene` names one of a data set's scenes, and is needed only if it has several.
     `rig` is a name or a YAML file, `map` an OpenDRIVE file, `ego` an entity's name, and `weather` a YAML file or
     presets such as `night,rain`. A stored scene keeps its own rig and frame rate unless others are given; a scenario
     gets the `nuscenes` rig and 10 frames a second. With `sim="carla"` it is played in the CARLA at `host` and `port`.
@@ -54,8 +59,15 @@ def load(
         raise InputError("is not a scenario, and --sim carla plays only those", path)
     if (parameters or ego_driver != "none") and not is_scenario:
         raise InputError("is not a scenario, and --set and --ego-driver apply only to those", path)
-    if path.is_dir():
-        scene = _stored_scene(path, chosen_rig, seconds, fps, map_file, ego)
+    is_recorded = is_dataset_source(path)
+    if scene is not None and not is_recorded:
+        raise InputError("is not a data set, and --scene applies only to those", path)
+    if is_recorded:
+        dataset = open_dataset(path)
+        found = dataset.read(choose_scene(dataset, scene, path), fps or DEFAULT_FPS, seconds)
+        found = _refitted(found, path, chosen_rig, map_file, ego)
+    elif path.is_dir():
+        found = _refitted(_stored_scene(path, seconds, fps), path, chosen_rig, map_file, ego)
     elif is_scenario or path.suffix.lower() in LOG_SUFFIXES:
         read: Callable[..., Scene] = read_scenario if is_scenario else read_log
         if sim == "carla":
@@ -63,14 +75,26 @@ def load(
         if is_scenario:
             read = partial(_play_case, partial(read, ego_driver=ego_driver), parameters)
         rate = fps or DEFAULT_FPS
-        scene = read(path, rig=chosen_rig or load_rig(), fps=rate, seconds=seconds, map_file=map_file, ego=ego)
+        found = read(path, rig=chosen_rig or load_rig(), fps=rate, seconds=seconds, map_file=map_file, ego=ego)
     else:
         raise InputError(
-            "is not a kind of source that can be read: give a .xosc file, a CARLA .log or a scene folder", path
+            "is not a kind of source that can be read: give a .xosc file, a CARLA .log, a scene folder or a data set",
+            path,
         )
     if weather is not None:
-        scene = replace(scene, weather=tuple((start, sky.edited(weather)) for start, sky in scene.weather))
-    return scene
+        found = replace(found, weather=tuple((start, sky.edited(weather)) for start, sky in found.weather))
+    return found
+
+
+def is_scene_folder(path: Path) -> bool:
+    return (path / HEADER).is_file() and not is_version(path)
+
+
+def is_dataset_source(path: Path) -> bool:
+    """Whether what `find_source` found is a data set's folder or file."""
+    if path.is_dir():
+        return not is_scene_folder(path) and not unfinished_takes(path) and is_dataset(path)
+    return path.suffix.lower() not in (*SCENARIO_SUFFIXES, *LOG_SUFFIXES) and is_dataset(path)
 
 
 def is_scenario_file(path: Path) -> bool:
@@ -85,42 +109,47 @@ def _play_case(read: Callable[..., Scene], parameters: Parameters | None, path: 
 
 
 def find_source(source: str | Path) -> Path:
-    """The file or the scene folder that a SOURCE names."""
+    """The file, the scene folder or the data set that a SOURCE names."""
     path = Path(source).expanduser()
     library = library_files()
     named = library.get(str(source).lower())
     try:
         # The folder is tried first: an output folder may well be called after the scenario that it shows.
-        folder = next((place for place in (path, path / "scene") if (place / HEADER).is_file()), None)
+        folder = next((place for place in (path, path / "scene") if is_scene_folder(place)), None)
         if found := folder or (path if path.is_file() or unfinished_takes(path) else named):
             return found
+        if is_dataset(path):
+            return path
         if path.is_dir():
-            raise InputError(f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene", path)
+            cause = f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene; nor is it laid out as a data set"
+            raise InputError(cause, path)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     raise InputError(f"no such file or folder, and not a library scenario ({', '.join(library)})", path)
 
 
-def _stored_scene(
-    folder: Path, rig: Rig | None, seconds: float | None, fps: float | None, map_file: Path | None, ego: str | None
-) -> Scene:
+def _stored_scene(folder: Path, seconds: float | None, fps: float | None) -> Scene:
     scene = read_scene(folder) if (folder / HEADER).is_file() else recover(unfinished_takes(folder))
+    if fps is not None and fps != scene.fps:
+        scene = resample(scene, fps).noted(f"Resampled from {scene.fps:g} to {fps:g} frames a second.")
+    return scene if seconds is None else trim(scene, seconds)
+
+
+def _refitted(scene: Scene, path: Path, rig: Rig | None, map_file: Path | None, ego: str | None) -> Scene:
+    """A scene that was stored or recorded, with the user's map and cameras, and a note of what it lacks."""
     origin = scene.origin
     if ego is not None and ego.casefold() != (origin.ego or "").casefold():
-        raise InputError(f"a stored scene keeps its ego ({origin.ego or 'unnamed'}), so it cannot be {ego!r}", folder)
-    if fps is not None and fps != scene.fps:
-        origin = replace(
-            origin,
-            notes=(
-                *origin.notes,
-                f"Resampled from {scene.fps:g} to {fps:g} frames a second.",
-            ),
-        )
-        scene = resample(scene, fps)
-    if seconds is not None:
-        scene = trim(scene, seconds)
+        raise InputError(f"a stored scene keeps its ego ({origin.ego or 'unnamed'}), so it cannot be {ego!r}", path)
     if map_file is not None:
-        origin = replace(origin, files=(*origin.files, map_file))
-        scene = replace(scene, map=vector_map(read_road_network(map_file), scene.ego.position))
-    scene = replace(scene, origin=origin)
-    return scene.with_rig(rig) if rig else scene
+        absent = tuple(part for part in origin.absent if part != "map")
+        origin = replace(origin, files=(*origin.files, map_file), absent=absent)
+        scene = replace(scene, map=vector_map(read_road_network(map_file), scene.ego.position), origin=origin)
+    lacking = [part for part in origin.absent if not (rig and part == "calibration")]
+    notes = [f"Absent from the source: {', '.join(lacking)}."] if lacking else []
+    if "calibration" in lacking:
+        notes.append("Stand-in cameras take the place of the calibration; --rig gives your own.")
+    if rig:
+        return scene.noted(*notes).with_rig(rig)
+    if scene.captures and 0 < (count := scene.captures.has_picture.sum()) < (total := scene.captures.pictures.size):
+        notes.append(f"There is a real picture for {count:,} of the {total:,} views of all frames.")
+    return scene.noted(*notes)

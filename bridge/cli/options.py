@@ -11,12 +11,21 @@ from generator.errors import InputError
 Source = Annotated[
     str,
     Argument(
-        metavar="SOURCE", help="A .xosc file, a CARLA .log, a scene or output folder, or a library scenario's name."
+        metavar="SOURCE",
+        help="A .xosc file, a CARLA .log, a scene or output folder, a data set, or a library scenario's name.",
     ),
 ]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The output folder.", readable=False)]
+Scene = Annotated[
+    str | None, Option("--scene", metavar="NAME", help="One scene of a data set; needed only if it has several.")
+]
 Rig = Annotated[
-    str | None, Option("--rig", metavar="NAME|FILE", help="nuscenes (the default), waymo, av2, front or a YAML file.")
+    str | None,
+    Option(
+        "--rig",
+        metavar="NAME|FILE",
+        help="nuscenes, waymo, av2, front or a YAML file. Default: the source's own, or nuscenes.",
+    ),
 ]
 Seconds = Annotated[float | None, Option("--seconds", metavar="S", help="End here, or at the source's end if sooner.")]
 Fps = Annotated[float | None, Option("--fps", metavar="N", help="Frames a second (default 10).")]
@@ -49,10 +58,19 @@ Model = Annotated[
 Prompt = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The surroundings, in your own words.")]
 Reference = Annotated[
     Path | None,
-    Option("--reference", metavar="DIR", help="Continue real frames: <camera>.png, or up to three <camera>/*.png."),
+    Option(
+        "--reference",
+        metavar="DIR",
+        help="Continue real frames: <camera>.png, or up to three <camera>/*.png. `recorded`: a data set's own.",
+    ),
 ]
 Video = Annotated[
-    Path | None, Option("--video", metavar="DIR", help="Restyle videos: <camera>.mp4, or an output folder.")
+    Path | None,
+    Option(
+        "--video",
+        metavar="DIR",
+        help="Restyle videos: <camera>.mp4, or an output folder. `recorded`: a data set's own.",
+    ),
 ]
 Strength = Annotated[
     float | None, Option("--strength", metavar="0..1", help="How far --video is changed (default 0.8).")

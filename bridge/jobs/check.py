@@ -100,7 +100,8 @@ def check(source: str | Path, *, model: str | Path = "auto", **options: Unpack[S
         notes=scene.origin.notes,
         no_class=tuple(undrawn_objects(scene)),
         lights=len(set(scene.lights.track)),
-        pops=tuple(pops_in_view(scene)),
+        # In a recorded drive, boxes come and go as objects are hidden and seen again.
+        pops=() if scene.captures else tuple(pops_in_view(scene)),
         work=tuple(_work(scene.frames, config) for config in configs),
     )
 

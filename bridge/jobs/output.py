@@ -21,6 +21,8 @@ from generator.files import atomic_folder
 RUN_FILE = "run.json"
 SCENE_FOLDER = "scene"
 OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions")
+MAX_HASHED_BYTES = 64 << 20
+"""A data set's files can be gigabytes, of which a scene reads a small part."""
 _LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")
 
 log = logging.getLogger("simreal")
@@ -57,6 +59,7 @@ class Output:
 
     def report(self, origin: Origin) -> None:
         self.record |= {"ego": origin.ego, "repairs": list(origin.repairs), "notes": list(origin.notes)}
+        self.record["absent"] = list(origin.absent)
         self.add_inputs(origin.files)
         for line in (*origin.repairs, *origin.notes):
             log.info(line)
@@ -93,6 +96,9 @@ def write_run(folder: Path, record: dict[str, Any]) -> None:
 
 
 def file_hash(path: Path) -> str:
+    """The SHA-256, or of a large file its size and time of change."""
+    if (stat := path.stat()).st_size > MAX_HASHED_BYTES:
+        return f"bytes:{stat.st_size},modified_ns:{stat.st_mtime_ns}"
     with path.open("rb") as file:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 

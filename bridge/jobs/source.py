@@ -14,6 +14,7 @@ from bridge.sources.openscenario.variations import Parameters
 class SourceOptions(TypedDict, total=False):
     """The keywords of `bridge.load`."""
 
+    scene: str | None
     rig: str | Path | Rig | None
     seconds: float | None
     fps: float | None

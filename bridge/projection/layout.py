@@ -1,5 +1,6 @@
 """Box and map images, drawn as the released weights were trained on them."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -54,14 +55,21 @@ class LayoutPainter:
         self._reach_m = max(map(_reach_m, rig.cameras))
         self._map_near = lru_cache(maxsize=2)(self._select_map)
 
-    def paint(self, world_from_ego: Floats, boxes: Boxes, out: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
-        """[V, 6, H, W]: the box image's RGB, then the map image's. `out`, if given, must be black."""
+    def paint(
+        self, world_from_ego: Floats, boxes: Boxes | Sequence[Boxes], out: NDArray[np.uint8] | None = None
+    ) -> NDArray[np.uint8]:
+        """[V, 6, H, W]: the box image's RGB, then the map image's. `out`, if given, must be black.
+
+        The pose and the boxes are those of all cameras, or one for each.
+        """
         out = np.zeros(self.shape, np.uint8) if out is None else out
-        box_lines, map_lines = box_segments(boxes, self._style), self._map_near(cell_of(world_from_ego[:3, 3]))
-        views = zip(self._canvases, self._rig.cameras_from_world(world_from_ego), out, strict=True)
-        for canvas, camera_from_world, images in views:
-            canvas.draw(box_lines, camera_from_world, BOX_FAR_M, images[:3])
-            canvas.draw(map_lines, camera_from_world, MAP_FAR_M, images[3:])
+        seen = [boxes] * len(out) if isinstance(boxes, Boxes) else boxes
+        box_lines = {table: box_segments(table, self._style) for table in set(seen)}
+        places = np.broadcast_to(world_from_ego, (len(out), 4, 4))[:, :3, 3]
+        views = zip(self._canvases, self._rig.cameras_from_world(world_from_ego), seen, places, out, strict=True)
+        for canvas, camera_from_world, table, place, images in views:
+            canvas.draw(box_lines[table], camera_from_world, BOX_FAR_M, images[:3])
+            canvas.draw(self._map_near(cell_of(place)), camera_from_world, MAP_FAR_M, images[3:])
         return out
 
     def _select_map(self, cell: Cell) -> Segments:

@@ -5,6 +5,7 @@ import numpy as np
 from bridge.projection.layout import LayoutPainter
 from bridge.projection.prompts import PromptWriter
 from bridge.scene import Scene
+from bridge.scene.views import Views
 from generator.conditions import Conditions
 from generator.errors import InputError
 
@@ -23,9 +24,9 @@ class Projector:
 
     def __init__(self, scene: Scene, size: tuple[int, int] = DEFAULT_SIZE, prompt: str | None = None) -> None:
         check_size(size)
-        self._scene = scene
+        self._scene, self._views = scene, Views(scene)
         self._painter = LayoutPainter(scene.rig, scene.map, size)
-        self._writer = PromptWriter(scene, prompt)
+        self._writer = PromptWriter(scene, prompt, self._views)
 
     def __len__(self) -> int:
         return self._scene.frames
@@ -37,16 +38,16 @@ class Projector:
     def window(self, start: int, stop: int) -> Conditions:
         """Frames `start` to `stop`, the latter excluded and cut to the scene's length."""
         scene, cameras = self._scene, self._scene.rig.cameras
-        frames, world_from_ego = range(scene.frames)[start:stop], scene.ego[start:stop].matrices()
+        frames, world_from_ego = range(scene.frames)[start:stop], self._views.world_from_ego(slice(start, stop))
         layout = np.zeros((len(frames), *self._painter.shape), np.uint8)
         for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
-            self._painter.paint(pose, scene.boxes.at(frame), images)
+            self._painter.paint(pose, self._views.boxes(frame), images)
         return Conditions(
             layout=layout,
             intrinsics=np.stack([camera.intrinsics_at(1, 1) for camera in cameras]),
             image_sizes=np.array([(camera.width, camera.height) for camera in cameras]),
             ego_from_camera=scene.rig.ego_from_cameras(),
-            world_from_ego=np.repeat(world_from_ego[:, None], len(cameras), axis=1),
+            world_from_ego=world_from_ego,
             prompts=tuple(self.prompts(frame) for frame in frames),
             fps=scene.fps,
         )

@@ -10,6 +10,7 @@ import numpy as np
 from bridge.projection.surroundings import Surroundings
 from bridge.scene import Boxes, Camera, Scene, Weather
 from bridge.scene.poses import Floats, transform_points
+from bridge.scene.views import Views
 
 CAPTION_HZ = 2.0
 """The training captions were made at this rate, and each frame took the nearest."""
@@ -72,10 +73,10 @@ def _describe_objects(boxes: Boxes, corners_camera: Floats, camera: Camera) -> l
 class PromptWriter:
     """One prompt for each view of each frame of a scene."""
 
-    def __init__(self, scene: Scene, text: str | None = None) -> None:
+    def __init__(self, scene: Scene, text: str | None = None, views: Views | None = None) -> None:
         """`text` takes the place of the surroundings, and of the time of day or the weather if it names them."""
         self._scene, self._text = scene, " ".join((text or "").split()).rstrip(".")
-        self._surroundings = Surroundings(scene.map)
+        self._surroundings, self._views = Surroundings(scene.map), views or Views(scene)
         self._captions = lru_cache(maxsize=2)(self._caption)
 
     def prompts(self, frame: int) -> tuple[str, ...]:
@@ -87,8 +88,11 @@ class PromptWriter:
         return tuple(". ".join(opening + fields) + "." for fields in self._captions(captioned))
 
     def _caption(self, frame: int) -> list[list[str]]:
-        scene, boxes = self._scene, self._scene.boxes.at(frame)
-        place = self._text or self._surroundings.describe(scene.ego.position[frame])
-        views = zip(scene.rig.cameras, scene.rig.cameras_from_world(scene.world_from_ego(frame)), strict=True)
-        corners = boxes.corners()
-        return [[place, *_describe_objects(boxes, transform_points(pose, corners), camera)] for camera, pose in views]
+        scene, seen = self._scene, self._views.boxes(frame)
+        is_unknown = "map" in scene.origin.absent
+        place = self._text or ("street scene" if is_unknown else self._surroundings.describe(scene.ego.position[frame]))
+        corners = {boxes: boxes.corners() for boxes in set(seen)}
+        return [
+            [place, *_describe_objects(boxes, transform_points(pose, corners[boxes]), camera)]
+            for camera, pose, boxes in zip(scene.rig.cameras, self._views.cameras_from_world(frame), seen, strict=True)
+        ]

@@ -125,7 +125,7 @@ def write_scene(scene: Scene, folder: str | Path, overwrite: bool = False) -> No
 def read_scene(folder: str | Path) -> Scene:
     """The scene in a folder, checked in full."""
     files = header_file, ego_file, box_file, map_file = tuple(Path(folder) / name for name in _FILES)
-    header = validate(_Header, _read_json(header_file), header_file)
+    header = validate(_Header, read_json(header_file), header_file)
     time_s, ego, source_frame = tables.read_ego(_read_table(ego_file), header.frames)
     boxes = tables.read_boxes(_read_table(box_file), time_s)
     light_file = Path(folder) / LIGHT_FILE
@@ -151,10 +151,11 @@ def read_scene(folder: str | Path) -> Scene:
     )
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path, limit_bytes: int = MAX_HEADER_BYTES) -> Any:
+    """The plain data in a JSON file."""
     try:
-        if path.stat().st_size > MAX_HEADER_BYTES:
-            raise InputError(f"larger than the limit of {MAX_HEADER_BYTES >> 20} MiB", path)
+        if path.stat().st_size > limit_bytes:
+            raise InputError(f"larger than the limit of {limit_bytes >> 20} MiB", path)
         return json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error

@@ -1,6 +1,6 @@
 """States of traffic lights, as one table over all frames."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -28,10 +28,3 @@ class Lights(Rows):
     def empty(cls) -> "Lights":
         text = np.empty(0, object)
         return cls(np.empty(0, np.int64), text, text, text, np.empty((0, 3)))
-
-    def of_frames(self, frames: NDArray[np.intp]) -> "Lights":
-        """A table whose frame i has the states of this one's `frames[i]`."""
-        starts, stops = np.searchsorted(self.frame, [frames, frames + 1])
-        counts = stops - starts
-        rows = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
-        return replace(self[rows], frame=np.repeat(np.arange(len(frames)), counts))

@@ -66,7 +66,7 @@ class Rig:
         return np.stack([camera.ego_from_camera for camera in self.cameras])
 
     def cameras_from_world(self, world_from_ego: Floats) -> Floats:
-        """[V, 4, 4] for one pose of the ego."""
+        """[V, 4, 4] for one pose of the ego, or one for each camera."""
         return np.linalg.inv(world_from_ego @ self.ego_from_cameras()).astype(np.float64, copy=False)
 
 

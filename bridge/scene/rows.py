@@ -1,6 +1,6 @@
 """What the tables with one row per object and frame have in common."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,3 +24,10 @@ class Rows:
     def at(self, frame: int) -> Self:
         """The rows of one frame."""
         return self[slice(*np.searchsorted(self.frame, [frame, frame + 1]))]
+
+    def of_frames(self, frames: NDArray[np.intp]) -> Self:
+        """A table whose frame i has the rows of this one's `frames[i]`."""
+        starts, stops = np.searchsorted(self.frame, [frames, frames + 1])
+        counts = stops - starts
+        rows = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+        return replace(self[rows], frame=np.repeat(np.arange(len(frames)), counts))

@@ -17,8 +17,9 @@ from bridge.projection.preview.raster import rasterise, shade
 from bridge.projection.preview.road_users import road_users
 from bridge.projection.preview.scenery import Scenery
 from bridge.projection.projector import DEFAULT_SIZE, check_size
-from bridge.scene import Camera, Scene
+from bridge.scene import Boxes, Camera, Scene
 from bridge.scene.poses import Floats, transform_points
+from bridge.scene.views import Views
 
 _GROUND_REACH_M, _SCENERY_REACH_M = 250.0, 130.0
 _SUPERSAMPLING = 2
@@ -44,10 +45,10 @@ class Preview:
         check_size(size)
         self.tracks: tuple[str, ...] = tuple(dict.fromkeys(scene.boxes.track[~scene.boxes.is_ego]))
         self._numbers = {track: number for number, track in enumerate(self.tracks, start=1)}
-        self._scene, self._size = scene, size
+        self._scene, self._size, self._seen = scene, size, Views(scene)
         self._ground, self._scenery = ground_mesh(scene.map), Scenery(scene)
         self._index = NearbyIndex(self._ground.corners)
-        self._static, self._mesh = lru_cache(maxsize=2)(self._static_mesh), lru_cache(maxsize=1)(self._frame_mesh)
+        self._static, self._meshes = lru_cache(maxsize=2)(self._static_mesh), lru_cache(maxsize=1)(self._frame_meshes)
 
     def color(self, frame: int) -> NDArray[np.uint8]:
         """[V, H, W, 3], RGB."""
@@ -76,18 +77,25 @@ class Preview:
 
     def _views(self, frame: int, scale: int) -> Iterator[tuple[Floats, NDArray[np.int32], NDArray[np.float32]]]:
         """For each camera: ego_from_pixel [3, 4], and the two results of `rasterise`."""
-        mesh, rig = self._mesh(frame), self._scene.rig
         width, height = self._size[0] * scale, self._size[1] * scale
-        poses = rig.cameras_from_world(self._scene.world_from_ego(frame))
-        for camera, camera_from_world in zip(rig.cameras, poses, strict=True):
+        views = zip(self._scene.rig.cameras, self._seen.cameras_from_world(frame), self._meshes(frame), strict=True)
+        for camera, camera_from_world, mesh in views:
             pixel_from_camera = _pixel_from_camera(camera, width, height)
             corners = transform_points(pixel_from_camera @ camera_from_world, mesh.corners.reshape(-1, 3))
             ego_from_pixel = (camera.ego_from_camera @ np.linalg.inv(pixel_from_camera))[:3]
             nearest, closeness = rasterise(corners.reshape(-1, 3, 3), mesh.surface, width, height)
             yield ego_from_pixel, nearest, closeness
 
-    def _frame_mesh(self, frame: int) -> Mesh:
-        boxes = self._scene.boxes.at(frame)
+    def _mesh(self, frame: int) -> Mesh:
+        """Every camera's mesh has these triangles in this order; only their corners differ."""
+        return self._meshes(frame)[0]
+
+    def _frame_meshes(self, frame: int) -> list[Mesh]:
+        seen = self._seen.boxes(frame)
+        meshes = {boxes: self._mesh_with(boxes, frame) for boxes in set(seen)}
+        return [meshes[boxes] for boxes in seen]
+
+    def _mesh_with(self, boxes: Boxes, frame: int) -> Mesh:
         boxes = boxes[~boxes.is_ego]
         ground, scenery = self._static(cell_of(self._scene.ego.position[frame]))
         numbers = np.array([self._numbers[track] for track in boxes.track], np.int32)
