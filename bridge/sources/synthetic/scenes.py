@@ -66,9 +66,7 @@ def _traffic(random: np.random.Generator, roads: list[Road], ego_s: float, pace:
     tracks = []
     for _ in range(random.choice([2, 6, 10, 16, 24, 32])):
         road = roads[random.integers(len(roads))]
-        category = list(_VEHICLES)[random.choice(len(_VEHICLES), p=[share for share, _ in _VEHICLES.values()])]
-        size = _VEHICLES[category][1] * random.uniform(0.86, 1.14, 3)
-        size[0] *= random.uniform(0.6, 1.7) if category == "truck" else 1
+        category, size = _vehicle(random)
         lane = random.choice([sum(lane) / 2 for lane in road.lanes_of("driving")])
         s = (ego_s if road is roads[0] else 0) + random.normal(4, random.choice([14, 36]))
         tracks.append(_drive(random, road, category, size, s, lane, max(0, pace + random.normal(0, 3)), time_s))
@@ -80,7 +78,19 @@ def _traffic(random: np.random.Generator, roads: list[Road], ego_s: float, pace:
         s = ego_s + random.normal(8, 16) + np.cos(course) * walked
         t = random.uniform(-1, 1) * road.half_width + np.sin(course) * walked
         tracks.append(_follow(road, "pedestrian", size, s, t, np.full(len(time_s), course)))
+    # As in a town, where the layout also has the vehicles of other streets, hidden by buildings or not.
+    for _ in range(random.choice([0, 0, 0, 10, 30])):
+        category, size = _vehicle(random)
+        s, t = random.uniform(-150, 150), random.choice([-1, 1]) * random.uniform(45, 150)
+        tracks.append(_drive(random, road, category, size, s, t, random.uniform(0, 10), time_s))
     return tracks
+
+
+def _vehicle(random: np.random.Generator) -> tuple[Category, Floats]:
+    category = list(_VEHICLES)[random.choice(len(_VEHICLES), p=[share for share, _ in _VEHICLES.values()])]
+    size = _VEHICLES[category][1] * random.uniform(0.86, 1.14, 3)
+    size[0] *= random.uniform(0.6, 1.7) if category == "truck" else 1
+    return category, size
 
 
 def _drive(
