@@ -8,7 +8,7 @@ from bridge.sources.openscenario.actions.base import PrivateAction
 from bridge.sources.openscenario.actions.shapes import LINEAR, Dynamics, read_shape
 from bridge.sources.openscenario.document import ScenarioNode
 from bridge.sources.openscenario.lane_travel import Spot, lane_beside
-from bridge.sources.openscenario.places import Place, lane_heading, moved, place_on_road
+from bridge.sources.openscenario.places import Place, lane_heading, moved, place_on_road, turned
 from bridge.sources.openscenario.positions import in_lane, offset_along_t, spot_of
 from bridge.sources.openscenario.world import Control, Entity, World
 
@@ -25,28 +25,43 @@ class _Sidestep(Control):
         self._start_m = entity.state.odometer_m
         self.keeps_headway = False
         """Else its speed is along its path, so that it makes less headway meanwhile."""
+        self.wait_s = 0.0
+        """Before it begins to move across."""
         self.still_to_go: Callable[[], float] | None = None
         """Set if the target is to be followed for good: metres to the left."""
 
     def _progress(self, seconds: float = 0.0, distance: float = 0.0) -> float:
         odometer_m = self.entity.state.odometer_m + abs(distance)
-        spent = odometer_m - self._start_m if self._by_distance else self.elapsed_s + seconds
+        spent = odometer_m - self._start_m if self._by_distance else max(self.elapsed_s + seconds - self.wait_s, 0.0)
         return spent / self._span if self._span else 1.0
 
     def steer(self, seconds: float, distance: float, speed: float) -> tuple[Place, bool]:
         before, after = self._progress(), self._progress(seconds, distance)
         done = self._shape.value(before)
-        shift = self._left_m * (self._shape.value(after) - done)
-        rate = self._left_m * self._shape.slope(after) / self._span if self._span else 0.0
-        sideways = rate * abs(speed) if self._by_distance else rate
+        shift, sideways = self._left_m * (self._shape.value(after) - done), self._sideways(after, speed)
         if self.still_to_go is not None:
             drift = (self.still_to_go() - self._left_m * (1 - done)) / self.world.step_s
             shift, sideways = shift + drift * seconds, sideways + drift
-        yaw = math.asin(min(max(sideways / speed, -1.0), 1.0)) if speed else 0.0
         if self.keeps_headway:
             distance = math.copysign(math.hypot(distance, shift), distance)
-            yaw = math.atan(sideways / speed) if speed else 0.0
+        yaw = self._yaw(sideways, speed)
         return moved(self.world.network, self.entity.state.place, distance, shift, yaw, self.entity.route.entries)
+
+    def prepare(self) -> None:
+        # A straight ramp has a slope from its first moment, and a video is not to open with a jump in heading.
+        place, speed = self.entity.state[:2]
+        if not self.world.time_s and place.spot and (yaw := self._yaw(self._sideways(0.0, speed), speed)):
+            self.entity.put(turned(place, lane_heading(place.spot) + yaw))
+
+    def _sideways(self, progress: float, speed: float) -> float:
+        """The speed to the left."""
+        rate = self._left_m * self._shape.slope(progress) / self._span if self._span else 0.0
+        return rate * abs(speed) if self._by_distance else rate
+
+    def _yaw(self, sideways: float, speed: float) -> float:
+        if not speed:
+            return 0.0
+        return math.atan(sideways / speed) if self.keeps_headway else math.asin(min(max(sideways / speed, -1.0), 1.0))
 
     def is_done(self) -> bool:
         return self.still_to_go is None and self._progress() >= 1 - 1e-9
@@ -124,7 +139,8 @@ def read_lane_offset_action(node: ScenarioNode, world: World) -> PrivateAction:
         if shape is not None:
             span_s = math.sqrt(shape.peak_bend * abs(still_to_go()) / most) if most else math.inf
         control = _sidestep(world, entity, spot, target(spot), Dynamics(shape or LINEAR, "time", span_s))
-        control.keeps_headway = True
+        # The standard gives this action no timing. With any other than esmini's, a chain of them drifts from its own.
+        control.keeps_headway, control.wait_s = True, world.step_s
         # An offset from the entity's own place counts from where it is now, or it would run from itself for ever.
         follows = continuous and other not in (None, entity)
         if continuous and not follows:

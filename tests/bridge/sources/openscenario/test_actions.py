@@ -110,8 +110,8 @@ def test_relative_lanes_count_to_the_left_and_skip_the_centre_line(tmp_path, lan
     assert state_at(player, 3).place.y == pytest.approx(y)
 
 
-def lane_offset(target, continuous="false"):
-    dynamics = tag("LaneOffsetActionDynamics", dynamicsShape="sinusoidal", maxLateralAcc=0.5)
+def lane_offset(target, continuous="false", shape="sinusoidal"):
+    dynamics = tag("LaneOffsetActionDynamics", dynamicsShape=shape, maxLateralAcc=0.5)
     path = "PrivateAction/LateralAction/LaneOffsetAction"
     return tag(path, dynamics, tag("LaneOffsetTarget", target), continuous=continuous)
 
@@ -120,6 +120,26 @@ def test_lane_offset_reaches_its_lateral_acceleration(tmp_path):
     player = play(tmp_path, act(event(lane_offset(tag("AbsoluteTargetLaneOffset", value=1.5)))))
     y = np.array([state_at(player, time_s).place.y for time_s in np.arange(60) / 10])
     assert (y[-1], np.abs(np.diff(y, 2)).max() * 100) == pytest.approx((-0.5, 0.5), abs=0.005)
+
+
+def test_a_lane_offset_moves_from_its_second_step(tmp_path):
+    # 3 m at 0.5 m/s2 take 6 s.
+    ramp = lane_offset(tag("AbsoluteTargetLaneOffset", value=-3), shape="linear")
+    player = play(tmp_path, act(event(ramp, at_time(1))))
+    assert [state_at(player, t).place.y for t in (1.05, 3.05, 7, 7.05)] == pytest.approx([-2, -3, -4.975, -5])
+
+
+@pytest.mark.parametrize(
+    ("action", "heading"),
+    [
+        (lane_change(-2, "linear"), math.asin(-2 / 10)),
+        (lane_offset(tag("AbsoluteTargetLaneOffset", value=3), shape="linear"), math.atan(0.5 / 10)),
+        (lane_change(-2, "cubic"), 0),
+    ],
+)
+def test_a_sidestep_in_init_opens_with_the_heading_of_its_slope(tmp_path, action, heading):
+    place = state_at(play(tmp_path, init={"Ego": action + start(100)}), 0).place
+    assert (place.x, place.y, place.heading) == pytest.approx((100, -2, heading))
 
 
 def test_a_continuous_lane_offset_follows_its_reference(tmp_path):
