@@ -132,6 +132,7 @@ class Player:
         self._finish_controls()
         self._storyboard.settle()
         self._storyboard.decide()
+        self.world.halt_unled()
         self._finish_controls()
         for entity in self.world.entities.values():
             for control in (*entity.controls, entity.cruise) if entity.cruise else entity.controls:

@@ -185,6 +185,7 @@ class World:
     weather: list[tuple[float, Weather]] = field(default_factory=lambda: [(0.0, Weather())])
     notes: dict[str, None] = field(default_factory=dict)
     repairs: dict[str, None] = field(default_factory=dict)
+    _unled: list[Entity] = field(default_factory=list)
 
     def entity(self, node: ScenarioNode, attribute: str = "entityRef") -> Entity:
         name = node.text(attribute)
@@ -212,9 +213,17 @@ class World:
 
     def let_go(self, entity: Entity) -> None:
         """For one that a trajectory or a tractor has led so far."""
-        if not self.network.roads and entity.state.speed:
-            entity.state = entity.state._replace(speed=0.0)
-            self.note(f"{entity.name} stopped when nothing led it any more, having no road to follow.")
+        if not self.network.roads:
+            self._unled.append(entity)
+
+    def halt_unled(self) -> None:
+        """Stops those that were let go with no road to follow, unless an action has taken them on at this moment."""
+        while self._unled:
+            entity = self._unled.pop()
+            if entity.state.speed and not entity.tractor and all(control.elapsed_s for control in entity.controls):
+                entity.stop_controls()
+                entity.state = entity.state._replace(speed=0.0)
+                self.note(f"{entity.name} stopped when nothing led it any more, having no road to follow.")
 
     def states_after(self, seconds: float) -> dict[Entity, State]:
         """Where the entities that are there will be within the present step."""

@@ -10,8 +10,11 @@ from bridge.sources.openscenario import Player, nurbs
 from bridge.sources.openscenario.path import Knot, Path
 from generator.errors import InputError
 from tests.bridge.sources.builders import (
+    act,
     at,
+    event,
     follow,
+    on_state,
     play,
     polyline,
     speed,
@@ -136,3 +139,25 @@ def test_a_long_polyline_keeps_little_for_each_vertex_and_is_still_checked(tmp_p
     path.write_text(path.read_text().replace('time="1500"', 'time="1500" speed="3"'))
     with pytest.raises(InputError, match="the attribute 'speed' of <Vertex> is not supported"):
         Player(path)
+
+
+def play_with_no_map(folder, *acts, **options):
+    path = write_scenario(folder, *acts, **options)
+    path.write_text(path.read_text().replace('<LogicFile filepath="map.xodr"/>', ""))
+    return Player(path)
+
+
+def test_with_no_map_the_end_of_a_trajectory_stops_a_change_of_speed_too(tmp_path):
+    init = speed(10) + speed(20, "linear", "rate", 1) + follow(polyline((0, 0), (20, 0)))
+    player = play_with_no_map(tmp_path, init={"Ego": init})
+    state = state_at(player, 5)
+    assert state.speed == 0
+    assert 20 <= state.place.x <= 20 + 12 * 0.05
+    assert any("no road to follow" in note for note in player.world.notes)
+
+
+def test_with_no_map_a_trajectory_hands_its_speed_to_the_next(tmp_path):
+    first = event(follow(polyline((0, 0), (20, 0))), name="first")
+    second = event(follow(polyline((20, 0), (20, 30))), on_state("event", "first", "endTransition"))
+    player = play_with_no_map(tmp_path, act(first, second), init={"Ego": teleport(at(0, 0)) + speed(10)})
+    assert [state_at(player, time_s).place[:2] for time_s in (3, 7)] == [pytest.approx((20, y)) for y in (10, 30)]
