@@ -47,7 +47,7 @@ class SamplingConfig(Config):
     view_mask: bool = True
     """False lets every view attend to every other, not just to its neighbours."""
     step_references: NonNegativeInt | None = None
-    """Clean frames that the stepper puts before each new one. If unset, `carried_frames`."""
+    """Clean frames that the stepper puts before each new one. If unset, one, or with padding `carried_frames`."""
     step_padding: bool = False
     """The stepper fills a whole `window` by repeating the new frame, for weights that saw no shorter one."""
     text_interval: PositiveInt = 1
@@ -55,7 +55,9 @@ class SamplingConfig(Config):
 
     @property
     def frames_remembered(self) -> int:
-        return self.carried_frames if self.step_references is None else self.step_references
+        if self.step_references is not None:
+            return self.step_references
+        return self.carried_frames if self.step_padding else min(1, self.carried_frames)
 
     @property
     def lag(self) -> int:
