@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from bridge.batch.run import run_batch as run_batch
     from bridge.jobs.check import check as check
     from bridge.jobs.convert import convert as convert
+    from bridge.jobs.drive import drive as drive
     from bridge.jobs.record import attach as attach
     from bridge.jobs.record import record as record
     from bridge.jobs.render import render as render
     from bridge.loading import load as load
+    from bridge.loop.control import AgentError as AgentError
     from bridge.projection import project as project
     from bridge.scene import Scene as Scene
     from bridge.sources.carla.connection import SimulatorError as SimulatorError
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that `simreal --help` starts at once.
 _HOMES = {
+    "AgentError": "bridge.loop.control",
     "InputError": "generator.errors",
     "Scene": "bridge.scene",
     "SimulatorError": "bridge.sources.carla.connection",
     "attach": "bridge.jobs.record",
     "check": "bridge.jobs.check",
     "convert": "bridge.jobs.convert",
+    "drive": "bridge.jobs.drive",
     "load": "bridge.loading",
     "project": "bridge.projection",
     "record": "bridge.jobs.record",

@@ -12,6 +12,7 @@ import typer
 from bridge.cli.batch import batch
 from bridge.cli.check import check
 from bridge.cli.convert import convert
+from bridge.cli.drive import drive
 from bridge.cli.evaluate import evaluate
 from bridge.cli.record import record
 from bridge.cli.render import render
@@ -23,7 +24,7 @@ from generator.errors import InputError
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, check, scenarios, record, train):
+for command in (render, convert, drive, check, scenarios, record, train):
     app.command()(command)
 app.add_typer(batch, name="batch")
 app.add_typer(evaluate, name="eval")

@@ -1,0 +1,199 @@
+"""`simreal drive`: an agent drives through a source, seeing generated frames."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tqdm import tqdm
+
+from bridge.jobs.output import Output, log, output_folder
+from bridge.jobs.render import _describe_model, _untold
+from bridge.jobs.source import SourceOptions
+from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
+from bridge.loop.agents.protocol import Needs
+from bridge.loop.control import AgentError
+from bridge.loop.episode import Episode, Observer, briefing_for, is_preview, steps_per_frame
+from bridge.loop.opening import open_simulator
+from bridge.loop.pictures import PREVIEW, ModelImager
+from bridge.loop.recording import SCORE_FILE, Recorder
+from bridge.loop.simulator import Simulator
+from bridge.loop.stored import StoredRun, lasting
+from bridge.scene.timing import DEFAULT_FPS, frame_count
+from generator.errors import InputError
+from generator.settings import choose_model, find_model, introduction
+
+if TYPE_CHECKING:
+    from generator.sampling.video import Generator
+
+_PREVIEW_CAPTION = "shaded preview, made by no model"
+_FILE_OPTIONS = ("rig", "weather", "agent_config")
+_RUN_OPTIONS = ("source", "model", "seed", "prompt", "fps", "control_hz", "stop_on_collision", "agent_config")
+
+
+def drive(
+    source: str | Path,
+    out: str | Path,
+    *,
+    agent: Any = None,
+    replay: bool = False,
+    model: "str | Path | Generator | None" = None,
+    seed: int | None = None,
+    prompt: str | None = None,
+    control_hz: float | None = None,
+    agent_config: str | Path | None = None,
+    agent_timeout: float = AGENT_TIMEOUT_S,
+    stop_on_collision: bool = False,
+    observers: Iterable[Observer] = (),
+    overwrite: bool = False,
+    progress: bool = False,
+    **options: Unpack[SourceOptions],
+) -> dict[str, Any]:
+    """Fills the folder `out` and returns its `run.json`, with `score.json` as `score`. `options` are `bridge.load`'s.
+
+    `agent` is a file, an example's name, a function or an object. If it fails, the run so far is stored and AgentError
+    raised. With `replay`, `source` is an earlier result, whose controls drive and whose settings are the defaults.
+    `model` is `preview`, what `generator.load` takes or what it gives; it defaults to `auto`, and `seed` to 0.
+    """
+    if (agent is None) != replay:
+        cause = (
+            "give either an agent (--agent FILE.py, or route_follower or pixel_brake) or --replay, with a stored run"
+        )
+        raise InputError(cause)
+    given = {"model": model, "seed": seed, "prompt": prompt, "control_hz": control_hz, **options}
+    given = {name: value for name, value in given.items() if value is not None}
+    given |= {"stop_on_collision": True} if stop_on_collision else {}
+    stored = StoredRun(Path(source).expanduser()) if replay else None
+    settings = {"source": source, "model": "auto", "seed": 0, "fps": DEFAULT_FPS} | (stored.settings if stored else {})
+    settings |= given | ({"agent_config": agent_config} if agent_config is not None else {})
+    _check(settings)
+    agent, observers = (stored.agent, [*observers, stored.agent.observe]) if stored else (agent, observers)
+
+    pilot = Pilot(agent, agent_timeout)
+    with output_folder(out, "drive", lasting(settings), overwrite, [SCORE_FILE]) as output, pilot:
+        played = {name: value for name, value in settings.items() if name not in _RUN_OPTIONS}
+        with output.timed("scene"):
+            simulator = open_simulator(settings["source"], **({"rig": stored.rig} if stored else {}) | played)
+        with closing(simulator):
+            if stored:
+                stored.check_inputs(simulator.origin.files)
+            failure = _drive(output, simulator, pilot, settings, observers, progress)
+        name = str(pilot.file) if pilot.file else getattr(agent, "__qualname__", type(agent).__qualname__)
+        output.record |= {"agent": name, "agent_error": failure and str(failure)}
+        named = [Path(settings[key]).expanduser() for key in _FILE_OPTIONS if isinstance(settings.get(key), str | Path)]
+        output.add_inputs([*pilot.files, *(path for path in named if path.is_file())])
+        if stored:
+            output.record |= {"agent": str(stored.agent.file), "same_score": stored.agrees(output.record["score"])}
+    if failure:
+        raise AgentError(f"{failure}; the run so far is in {out}") from failure.__cause__
+    return output.record
+
+
+def _check(settings: dict[str, Any]) -> None:
+    """All that can be found wrong before an agent or a model is loaded."""
+    steps_per_frame(settings["fps"], settings.get("control_hz"))
+    if not isinstance(seed := settings["seed"], int) or not 0 <= seed < 2**64:
+        raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
+    if settings.get("ego_driver", "none") != "none":
+        raise InputError("does not apply, since the agent drives the ego", place="ego_driver")
+    if "agent_config" in settings and not Path(settings["agent_config"]).expanduser().exists():
+        raise InputError("no such file or folder", settings["agent_config"])
+    if is_preview(settings["model"]):
+        if settings.get("prompt"):
+            raise InputError("the preview reads no prompt", place="prompt")
+    elif isinstance(settings["model"], str | Path):
+        choice = choose_model(settings["model"])
+        log.info(introduction(find_model(choice.model), choice.reason))
+        settings["model"] = choice.model
+
+
+def _drive(
+    output: Output,
+    simulator: Simulator,
+    pilot: Pilot,
+    settings: dict[str, Any],
+    observers: Iterable[Observer],
+    progress: bool,
+) -> AgentError | None:
+    """Runs and stores the episode, and returns how the agent failed, if it did."""
+    needs, failure = _briefed(pilot, simulator, settings), None
+    model, seed = settings["model"], settings["seed"]
+    with output.timed("model"):
+        episode = Episode(
+            simulator,
+            model,
+            rig=needs.rig,
+            fps=settings["fps"],
+            control_hz=settings.get("control_hz", needs.control_hz),
+            **{name: settings[name] for name in ("seconds", "prompt", "stop_on_collision") if name in settings},
+        )
+    loaded = None if isinstance(episode.model, str | Path) else episode.model
+    caption = ": ".join(filter(None, [loaded.config.name, loaded.config.note])) if loaded else _PREVIEW_CAPTION
+    expected = frame_count(float(simulator.course.rehearsal.time_s[-1]), episode.control_hz) + 1
+    with output.timed("loop"), Recorder(output.folder, episode, caption) as recorder:
+        episode.observers += [recorder, *observers]
+        step = episode.reset(seed)
+        _describe(output, episode, settings)
+        with tqdm(total=expected, desc="driving", unit="step", disable=not progress) as bar:
+            while episode.ending is None:
+                try:
+                    action = pilot.act(step.observation)
+                except (AgentError, InputError) as error:
+                    failure = _failed(error, f"at {step.observation.time_s:g} s")
+                    episode.end(str(failure))
+                else:
+                    step = episode.step(action)
+                    bar.update()
+    try:
+        pilot.close()
+    except (AgentError, InputError) as error:
+        failure = failure or _failed(error, "in close()")
+    output.report(simulator.origin)
+    for remark in _remarks(episode):
+        output.warn(remark)
+    output.timings |= {"agent": round(pilot.busy_s, 3), "pictures": round(episode.imaging_s, 3)}
+    output.record |= {"fps": episode.fps, "control_hz": episode.control_hz, "frames": recorder.journal.frames}
+    output.record |= {"prompts": recorder.prompts if loaded else None, "score": episode.score()}
+    return failure
+
+
+def _briefed(pilot: Pilot, simulator: Simulator, settings: dict[str, Any]) -> Needs:
+    config = Path(settings["agent_config"]).expanduser().absolute() if "agent_config" in settings else None
+    try:
+        pilot.load(settings["seed"])
+        needs = pilot.reset(briefing_for(simulator.course, settings["fps"], settings["seed"], config))
+    except AgentError as error:
+        raise _failed(error, "before the run") from error.__cause__
+    if needs.rig and "rig" in settings:
+        raise InputError("the agent brings its own cameras, so --rig cannot be given", pilot.file)
+    return needs
+
+
+def _failed(error: Exception, when: str) -> AgentError:
+    """Logs the agent's traceback, if it came from another process."""
+    for line in "".join(getattr(error, "__notes__", ())).splitlines():
+        log.info(line)
+    failure = AgentError(f"the agent failed {when}: {error}")
+    failure.__cause__ = error.__cause__
+    return failure
+
+
+def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> None:
+    if isinstance(episode.model, str | Path):
+        output.record |= {"model": PREVIEW, "seed": settings["seed"], "size": episode.imager.size}
+        return
+    assert isinstance(episode.imager, ModelImager)
+    _describe_model(output, episode.model, settings["seed"])
+    untold = _untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
+    for warning in [*episode.model.warnings(episode.imager.conditions), *untold]:
+        output.warn(warning)
+
+
+def _remarks(episode: Episode) -> Iterator[str]:
+    score = episode.score()
+    if episode.was_clipped:
+        yield "the agent gave a throttle or brake outside 0 to 1, or a steer outside -1 to 1, which was clipped"
+    if score["red_lights"] is None:
+        yield "red lights are not scored, since no road network gives their stop lines; --map names one"
+    if score["off_road"] is None:
+        yield "leaving the road is not scored, since the source has no map"

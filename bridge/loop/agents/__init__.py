@@ -1,0 +1,1 @@
+"""Finding, loading and guarding the agent that drives."""
