@@ -15,7 +15,7 @@ from bridge.projection import Projector
 from bridge.projection.styles import undrawn_objects
 from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
-from bridge.sources.footage import RigFootage, read_reference_frames
+from bridge.sources.footage import RecordedFootage, RigFootage, names_recorded, read_reference_frames
 from generator.draft.config import read_parts_config
 from generator.settings import ModelConfig, choose_model, find_model, introduction
 
@@ -40,7 +40,8 @@ def render(
     """Fills the folder `out` and returns its `run.json`. `options` are those of `bridge.load`.
 
     `model` may be one that `generator.load` has loaded. `reference` is a folder of real first frames, and `video` one
-    of videos to restyle to the degree `strength`; both hold files named after the cameras.
+    of videos to restyle to the degree `strength`; both hold files named after the cameras. Either may be
+    `"recorded"`, for a data set's own pictures.
     """
     if options.get("fps") is None:
         options["fps"] = DEFAULT_FPS
@@ -53,13 +54,19 @@ def render(
         else:
             config, reason = model.config, None
         scene = load_into(output, source, options)
-        first_frames, footage = None, None
-        if reference is not None:
+        first_frames, read = None, None
+        if reference is not None and names_recorded(reference):
+            recorded = RecordedFootage(scene, config.size, 1, "--reference")
+            first_frames = recorded.read(0, max(1, min(config.sampling.carried_frames, 3, scene.frames - 1)))
+        elif reference is not None:
             first_frames, files = read_reference_frames(Path(reference).expanduser(), scene.rig, config.size)
             output.add_inputs(files)
-        if video is not None:
+        if video is not None and names_recorded(video):
+            read = RecordedFootage(scene, config.size, scene.frames, "--video").read
+        elif video is not None:
             footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
             output.add_inputs(footage.files)
+            read = footage.read
 
         log.info(introduction(config, reason))
         with output.timed("model"):
@@ -80,7 +87,6 @@ def render(
                 bar.total = total
                 bar.update(done - bar.n)
 
-            read = footage.read if footage else None
             for frames in loaded.stream(
                 projector, seed=seed, reference=first_frames, video=read, strength=strength, progress=advance
             ):

@@ -23,11 +23,15 @@ class Tracks:
         self._order = np.argsort(keys)
         self._keys = keys[self._order]
 
-    def at(self, time_s: Floats) -> Boxes:
-        """Frame i holds the objects of the instant nearest to `time_s[i]`, as they are at that time."""
-        nearest = np.searchsorted((self._time_s[:-1] + self._time_s[1:]) / 2, time_s)
-        boxes = self._boxes.of_frames(nearest)
-        return replace(boxes, pose=self._poses(self._numbered(boxes), time_s[boxes.frame])[0]) if len(boxes) else boxes
+    def at(self, time_s: Floats, instants: NDArray[np.intp] | None = None) -> Boxes:
+        """Frame i holds the objects of `instants[i]`, by default the nearest, as they are at `time_s[i]`."""
+        if instants is None:
+            instants = np.searchsorted((self._time_s[:-1] + self._time_s[1:]) / 2, time_s)
+        if not len(boxes := self._boxes.of_frames(instants)):
+            return boxes
+        pose, known = self._poses(self._numbered(boxes), time_s[boxes.frame])
+        pose.position[~known], pose.rotation[~known] = boxes.pose.position[~known], boxes.pose.rotation[~known]
+        return replace(boxes, pose=pose)
 
     def moved(self, boxes: Boxes, from_s: float, to_s: Floats) -> list[Boxes]:
         """For each of `to_s`, the boxes shifted and turned as their tracks are from `from_s` to then.

@@ -1,6 +1,7 @@
 """Real pictures for a rig's cameras: first frames to continue, or videos to restyle."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -11,10 +12,12 @@ from imageio.core import Format
 from numpy.typing import NDArray
 from PIL import Image
 
-from bridge.scene import Rig, Scene
+from bridge.scene import FileBytes, ParquetCell, Reference, Rig, Scene, VideoFrame
 from generator.errors import InputError
 
 _IMAGE_TYPES, _VIDEO_TYPES = (".png", ".jpg", ".jpeg"), (".mp4", ".mov", ".mkv", ".avi", ".webm")
+RECORDED = "recorded"
+"""In place of a folder: the pictures that the scene itself refers to."""
 
 
 def _resized(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -46,16 +49,59 @@ def read_reference_frames(folder: Path, rig: Rig, size: tuple[int, int]) -> tupl
         if not files or len(files) != len(views[0] if views else files):
             raise InputError(f"has {len(files)} pictures, but every camera needs the same number, at least 1", entry)
         views.append(files)
-    frames = np.array([[_read_image(file, size) for file in files] for files in zip(*views, strict=True)])
+    frames = np.array([[_read_image(FileBytes(file), size) for file in files] for files in zip(*views, strict=True)])
     return frames, [file for files in views for file in files]
 
 
-def _read_image(path: Path, size: tuple[int, int]) -> NDArray[np.uint8]:
+def _read_image(picture: FileBytes | ParquetCell, size: tuple[int, int]) -> NDArray[np.uint8]:
     try:
-        with Image.open(path) as image:
+        with Image.open(io.BytesIO(picture.read_bytes())) as image:
             return _resized(image, size)
     except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot be read as a picture: {error}", path) from error
+        cause = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(f"cannot be read as a picture: {cause}", picture.file, picture.place) from error
+
+
+def read_pictures(pictures: Sequence[Reference], size: tuple[int, int]) -> NDArray[np.uint8]:
+    """[N, H, W, 3], stretched to the width and height `size`."""
+    pixels = np.empty((len(pictures), size[1], size[0], 3), np.uint8)
+    videos: dict[Path, list[tuple[int, int]]] = {}
+    for row, picture in enumerate(pictures):
+        if isinstance(picture, VideoFrame):
+            videos.setdefault(picture.file, []).append((row, picture.index))
+        else:
+            pixels[row] = _read_image(picture, size)
+    for file, wanted in videos.items():
+        from bridge.sources.datasets.videos.decoding import read_frames
+
+        rows, indices = zip(*wanted, strict=True)
+        pixels[list(rows)] = read_frames(file, indices, size)
+    return pixels
+
+
+def names_recorded(choice: str | Path) -> bool:
+    """A folder that has the word for its name is still a folder."""
+    return str(choice).lower() == RECORDED and not Path(choice).is_dir()
+
+
+class RecordedFootage:
+    """A data set's own pictures, for as many first frames as every camera has one."""
+
+    def __init__(self, scene: Scene, size: tuple[int, int], frames: int, option: str) -> None:
+        """Refuses if that is fewer than `frames`, in the name of `option`."""
+        if scene.captures is None or not (there := scene.captures.has_picture).any():
+            raise InputError("the scene refers to no real pictures; a data set's does, without --rig", place=option)
+        self.frames = int(np.argmin(np.append(there.all(axis=1), False)))
+        if self.frames < frames:
+            camera, time_s = scene.rig.cameras[int(np.argmin(there[self.frames]))].name, scene.time_s[self.frames]
+            advice = "; lower --fps or --seconds" if self.frames else ""
+            raise InputError(f"{camera} has no real picture at {time_s:g} s{advice}", place=option)
+        self._pictures, self._size = scene.captures.pictures, size
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        """[stop - start, V, H, W, 3], cut to the frames that there are."""
+        chosen = self._pictures[: self.frames][start:stop]
+        return read_pictures(list(chosen.flat), self._size).reshape(*chosen.shape, *self._size[::-1], 3)
 
 
 class RigFootage:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -19,6 +20,10 @@ from generator.errors import InputError
 
 CHUNK_CHARS = 4 << 20
 MAX_RECORD_CHARS = 32 << 20
+# A bare quote cannot be inside a string, so this is only ever found between two objects.
+_SEAM = r"\}\s*(,)(?=\s*\{\s*%s\s*:)"
+_ANY_KEY = r'"\w+"'
+_BETWEEN_RECORDS = re.compile((_SEAM % _ANY_KEY).encode())
 _TEXT, _WHOLE, _NUMBERS = pa.string(), pa.int64(), pa.list_(pa.float64())
 _POSE = {"translation": _NUMBERS, "rotation": _NUMBERS}
 
@@ -103,13 +108,13 @@ def read_table(folder: Path, name: str) -> Records:
 
 def read_parts(folder: Path, name: str, advance: Callable[[int], object] = int) -> Iterator[Records]:
     """At least one part. `advance` is told of the characters read."""
-    file, kind, rows, lines = folder / f"{name}.json", pa.list_(pa.struct(FIELDS[name])), 0, 0
+    file, schema, rows, lines = folder / f"{name}.json", pa.schema(FIELDS[name]), 0, 0
     try:
         with file.open("rb") as raw:
             encoding = json.detect_encoding(raw.read(4))
         with file.open(encoding=encoding, newline="") as stream:
             for text in _lists(stream, file):
-                table = _parse(text, kind, file, lines)
+                table = _parse(text, schema, file, rows, lines)
                 yield Records(table, file, rows + np.arange(table.num_rows))
                 rows, lines = rows + table.num_rows, lines + text.count("\n")
                 advance(len(text))
@@ -124,8 +129,7 @@ def _lists(stream: TextIO, file: Path) -> Iterator[str]:
     text = stream.read(CHUNK_CHARS)
     if not (start := re.match(r'\s*\[\s*(?:\{\s*("\w+"))?', text)):
         raise InputError("is not a JSON list of records", file)
-    # A bare quote cannot be inside a string, so this is only ever found between two objects.
-    seam = re.compile(r"\}\s*(,)\s*\{\s*" + (start[1] or '"'))
+    seam = re.compile(_SEAM % (start[1] or _ANY_KEY))
     while more := stream.read(CHUNK_CHARS):
         if cut := seam.search(more):
             yield text + more[: cut.start(1)] + "]"
@@ -135,20 +139,25 @@ def _lists(stream: TextIO, file: Path) -> Iterator[str]:
     yield text
 
 
-def _parse(text: str, kind: pa.DataType, file: Path, lines_before: int) -> pa.Table:
-    data = f'{{"records":{text}}}'.encode()
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    parsing = pyarrow.json.ParseOptions(pa.schema({"records": kind}), True, "ignore")
+def _parse(text: str, schema: pa.Schema, file: Path, rows_before: int, lines_before: int) -> pa.Table:
+    """Arrow's parser is quick, but takes only records without brackets and commas around them."""
+    if (listed := text.strip()).endswith("]"):
+        data = _BETWEEN_RECORDS.sub(b"}\n", listed[1:-1].encode())
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+        with suppress(pa.ArrowException):
+            parsing = pyarrow.json.ParseOptions(schema, True, "ignore")
+            return pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+    # Python's says where a fault is, and also reads an empty table and records with lists of objects in them.
     try:
-        records = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)["records"]
-        return pa.Table.from_struct_array(records.combine_chunks().flatten())
-    except pa.ArrowException as error:
-        try:
-            json.loads(text)
-        except json.JSONDecodeError as fault:
-            raise InputError(f"not valid JSON: {fault.msg}", file, lines_before + fault.lineno) from error
-        except RecursionError:
-            raise InputError("nested too deeply", file) from error
-        cause = str(error).replace("/records/[]/", "").removeprefix("JSON parse error: ").removesuffix(" in row 0")
-        place = f"lines {lines_before + 1} to {lines_before + 1 + text.count(chr(10))}"
-        raise InputError(f"a value has the wrong type: {cause}", file, place) from error
+        records = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", file, lines_before + error.lineno) from error
+    except RecursionError as error:
+        raise InputError("nested too deeply", file) from error
+    for row, record in enumerate(records, rows_before):
+        for field in schema:
+            try:
+                pa.scalar(record.get(field.name), field.type)
+            except (pa.ArrowException, AttributeError, OverflowError, TypeError) as error:
+                raise InputError(f"{field.name} cannot be read as {field.type}", file, f"record {row}") from error
+    return pa.Table.from_pylist(records, schema)

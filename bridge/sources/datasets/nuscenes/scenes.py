@@ -91,7 +91,7 @@ def build_scene(index: Index, folder: Path, name: str, fps: float, seconds: floa
         else (f"The map expansion is a download of its own: maps/expansion/{about['location']}.json.",),
         absent=tuple(part for part, there in present.items() if not there),
     )
-    boxes = joined([Tracks(annotations).at(time_s), _ego_boxes(ego)])
+    boxes = joined([Tracks(annotations).at(time_s, _samples_shown(captures, time_s, sample_s)), _ego_boxes(ego)])
     boxes = boxes[np.argsort(boxes.frame, kind="stable")]
     elements, weather = city.around(ego.position) if city else (), ((0.0, weather_of(about["description"])),)
     return Scene(fps, time_s, ego, boxes, rig, elements, weather, origin, captures=captures)
@@ -152,6 +152,15 @@ def _box_times(rows: _Rows, sample_s: Floats) -> Floats:
     own_s = rows.seconds("sample_us")
     earlier_s = sample_s[np.maximum(np.searchsorted(sample_s, own_s) - 1, 0)]
     return np.where(rows["is_key_frame"], own_s, np.clip(rows.seconds(), earlier_s, own_s))
+
+
+def _samples_shown(captures: Captures, time_s: Floats, sample_s: Floats) -> NDArray[np.intp]:
+    """A frame has the objects of the sample that most of its pictures belong to: the first that is not before them."""
+    fired = captures.has_picture | (captures.time_s != time_s[:, None])
+    fired[~fired.any(axis=1)] = True
+    rising_s = np.sort(np.where(fired, captures.box_time_s, np.inf), axis=1)
+    middle_s = rising_s[np.arange(len(time_s)), (fired.sum(axis=1) - 1) // 2]
+    return np.searchsorted(sample_s, middle_s - 1e-6)
 
 
 def _camera(mount: dict[str, Any], rows: _Rows, ego_from_camera: Floats, folder: Path) -> Camera:
