@@ -7,15 +7,18 @@ from pathlib import Path
 
 from bridge.library import library_files
 from bridge.scene import Rig, Scene, load_rig, resample, trim
-from bridge.scene.folder import HEADER, read_scene
+from bridge.scene.folder import EGO_FILE, HEADER, read_scene
 from bridge.scene.timing import DEFAULT_FPS, check_timing
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 from bridge.sources.carla.log import read_log
+from bridge.sources.carla.log_format import is_log_file
 from bridge.sources.carla.playback import play_in_carla
 from bridge.sources.carla.take import recover, unfinished_takes
-from bridge.sources.datasets import is_dataset, open_dataset
+from bridge.sources.datasets import dataset_kind, open_dataset
 from bridge.sources.datasets.base import choose_scene
+from bridge.sources.datasets.folders import walk
 from bridge.sources.datasets.nuscenes import is_version
+from bridge.sources.datasets.videos import MAX_DEPTH
 from bridge.sources.opendrive import read_road_network, vector_map
 from bridge.sources.openscenario import EgoDriver, read_scenario
 from bridge.sources.openscenario.variations import Parameters, only_case
@@ -93,8 +96,8 @@ def is_scene_folder(path: Path) -> bool:
 def is_dataset_source(path: Path) -> bool:
     """Whether what `find_source` found is a data set's folder or file."""
     if path.is_dir():
-        return not is_scene_folder(path) and not unfinished_takes(path) and is_dataset(path)
-    return path.suffix.lower() not in (*SCENARIO_SUFFIXES, *LOG_SUFFIXES) and is_dataset(path)
+        return not is_scene_folder(path) and not unfinished_takes(path)
+    return path.suffix.lower() not in (*SCENARIO_SUFFIXES, *LOG_SUFFIXES) and bool(dataset_kind(path))
 
 
 def is_scenario_file(path: Path) -> bool:
@@ -118,7 +121,7 @@ def find_source(source: str | Path) -> Path:
         folder = next((place for place in (path, path / "scene") if is_scene_folder(place)), None)
         if found := folder or (path if path.is_file() or unfinished_takes(path) else named):
             return found
-        if is_dataset(path):
+        if (kind := dataset_kind(path)) and not (kind == "videos" and _holds_other_sources(path)):
             return path
         if path.is_dir():
             cause = f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene; nor is it laid out as a data set"
@@ -126,6 +129,17 @@ def find_source(source: str | Path) -> Path:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     raise InputError(f"no such file or folder, and not a library scenario ({', '.join(library)})", path)
+
+
+def _holds_other_sources(folder: Path) -> bool:
+    """Videos beside scenarios or scenes were made from those, and are no data set."""
+    files = (place / name for place, names in walk(folder, MAX_DEPTH) for name in names)
+    return any(
+        file.name == EGO_FILE
+        or file.suffix.lower() == ".xosc"
+        or (file.suffix.lower() in LOG_SUFFIXES and is_log_file(file))
+        for file in files
+    )
 
 
 def _stored_scene(folder: Path, seconds: float | None, fps: float | None) -> Scene:

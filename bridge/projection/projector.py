@@ -24,7 +24,7 @@ class Projector:
 
     def __init__(self, scene: Scene, size: tuple[int, int] = DEFAULT_SIZE, prompt: str | None = None) -> None:
         check_size(size)
-        self._scene, self._views = scene, Views(scene)
+        self._scene, self._size, self._views = scene, size, Views(scene)
         self._painter = LayoutPainter(scene.rig, scene.map, size)
         self._writer = PromptWriter(scene, prompt, self._views)
 
@@ -36,12 +36,21 @@ class Projector:
         return self._writer.prompts(frame)
 
     def window(self, start: int, stop: int) -> Conditions:
-        """Frames `start` to `stop`, the latter excluded and cut to the scene's length."""
+        """Frames `start` to `stop`, the latter excluded and cut to the scene's length.
+
+        A ready-made layout picture, which shows boxes and map together, takes the place of the map image.
+        """
         scene, cameras = self._scene, self._scene.rig.cameras
         frames, world_from_ego = range(scene.frames)[start:stop], self._views.world_from_ego(slice(start, stop))
         layout = np.zeros((len(frames), *self._painter.shape), np.uint8)
         for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
             self._painter.paint(pose, self._views.boxes(frame), images)
+        if scene.captures and (ready := scene.captures.has_layout[start:stop]).any():
+            # Imported here because the picture libraries are slow to load, and few scenes need them.
+            from bridge.sources.footage import read_pictures
+
+            pictures = read_pictures(list(scene.captures.layouts[start:stop][ready]), self._size)
+            layout[ready, :3], layout[ready, 3:] = 0, pictures.transpose(0, 3, 1, 2)
         return Conditions(
             layout=layout,
             intrinsics=np.stack([camera.intrinsics_at(1, 1) for camera in cameras]),

@@ -6,6 +6,7 @@ import pytest
 
 import bridge
 from bridge.jobs import output
+from bridge.loading import find_source
 from tests.bridge.sources.datasets.nuscenes import drive
 
 
@@ -62,3 +63,11 @@ def test_missing_pictures_are_named_before_the_model_loads(tmp_path):
         bridge.render(root, tmp_path / "out", model="draft", video="recorded")
     with pytest.raises(bridge.InputError, match="--reference: the scene refers to no real pictures"):
         bridge.render(root, tmp_path / "out", model="draft", reference="recorded", rig="front")
+
+
+def test_videos_beside_scenarios_are_no_data_set(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    assert find_source(tmp_path) == tmp_path
+    (tmp_path / "a.xosc").touch()
+    with pytest.raises(bridge.InputError, match="nor is it laid out as a data set"):
+        find_source(tmp_path)

@@ -1,33 +1,35 @@
 """Readers of recorded drives. Each module has `recognises(path)` and `open_at(path)`, and is imported when needed."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.scene import Sweep
 from bridge.sources.datasets.base import Dataset
 from generator.errors import InputError
 
-__all__ = ["READERS", "Dataset", "is_dataset", "open_dataset"]
+__all__ = ["READERS", "Dataset", "dataset_kind", "open_dataset", "read_points"]
 
 # Videos come last, since a folder of any kind may hold some.
 READERS = {"nuscenes": "nuScenes", "waymo": "Waymo", "av2": "Argoverse 2", "videos": "videos"}
 """Each reader's module, with the name that users know."""
+_LIDAR_FORMATS = {"nuscenes": "nuscenes", "waymo_v1": "waymo", "waymo_v2": "waymo", "av2": "av2"}
 
 
 def _module(kind: str) -> ModuleType:
     return import_module(f"{__name__}.{kind}")
 
 
-def _reader_of(path: Path) -> ModuleType | None:
+def dataset_kind(path: Path, among: Iterable[str] = READERS) -> str | None:
+    """The reader that knows this file or folder, if any. Only names are looked at."""
     try:
-        return next((reader for reader in map(_module, READERS) if reader.recognises(path)), None)
+        return next((kind for kind in among if path.exists() and _module(kind).recognises(path)), None)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", error.filename or path) from error
-
-
-def is_dataset(path: Path) -> bool:
-    """Whether a reader knows this file or folder. Only names are looked at."""
-    return path.exists() and _reader_of(path) is not None
 
 
 def open_dataset(path: str | Path, kind: str | None = None) -> Dataset:
@@ -37,9 +39,18 @@ def open_dataset(path: str | Path, kind: str | None = None) -> Dataset:
         raise InputError(f"{kind!r} is not one of {', '.join(READERS)}", place="kind")
     if not path.exists():
         raise InputError("no such file or folder", path)
-    reader = _reader_of(path) if kind is None else _module(kind)
-    if reader is None or (kind is not None and not reader.recognises(path)):
+    if (found := dataset_kind(path, [kind] if kind else READERS)) is None:
         expected = READERS[kind] if kind else ", ".join(READERS.values())
         raise InputError(f"is not laid out as a data set ({expected})", path)
-    dataset: Dataset = reader.open_at(path)
+    dataset: Dataset = _module(found).open_at(path)
     return dataset
+
+
+def read_points(sweep: Sweep) -> NDArray[np.float32]:
+    """[N, 4]: x, y and z in the frame of `sweep.world_from_points`, and the intensity from 0 to 1."""
+    if (kind := _LIDAR_FORMATS.get(sweep.format)) is None:
+        raise InputError(
+            f"the LiDAR format {sweep.format!r} is not one of {', '.join(_LIDAR_FORMATS)}", sweep.data.file
+        )
+    points: NDArray[np.float32] = _module(kind).read_points(sweep)
+    return points

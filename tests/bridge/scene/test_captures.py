@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from bridge import InputError, project
 from bridge.projection.preview import Preview
@@ -108,3 +109,12 @@ def test_edited_boxes_keep_their_place():
     views = Views(replace(scene, boxes=edited, captures=captures))
     assert views.boxes(1)[0].pose.position[:, :2] == pytest.approx(np.array([[30, -0.6], [8, 1]]))
     assert not len(views.boxes(2)[0])
+
+
+def test_a_ready_made_layout_is_the_map_image(tmp_path):
+    Image.new("RGB", (50, 40), (10, 20, 30)).save(tmp_path / "layout.png")
+    scene = filmed()
+    scene.captures.layouts[1, 0] = FileBytes(tmp_path / "layout.png")
+    layout = project(scene, (32, 16)).layout
+    assert (layout[1, 0].transpose(1, 2, 0) == [0, 0, 0, 10, 20, 30]).all()
+    assert (layout[2] == project(filmed(), (32, 16)).layout[2]).all()

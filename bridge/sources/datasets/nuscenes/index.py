@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from bridge.sources.datasets.base import cache_folder
 from bridge.sources.datasets.nuscenes.indexing import INDEX_FILES, LARGE_TABLES, SCENES, write_index
 from bridge.sources.datasets.nuscenes.json_tables import FIELDS
 from generator.errors import InputError
@@ -42,12 +42,6 @@ class Index:
 
     def boxes(self, scene: int) -> pa.RecordBatch:
         return self._boxes.get_batch(scene)
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("SIMREAL_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "simreal"
 
 
 def table_files(folder: Path) -> list[Path]:

@@ -8,8 +8,7 @@ import shapely
 import bridge
 from bridge.scene.poses import transform_points
 from bridge.scene.views import Views
-from bridge.sources.datasets import open_dataset
-from bridge.sources.datasets.nuscenes import read_points
+from bridge.sources.datasets import open_dataset, read_points
 from bridge.sources.datasets.nuscenes.labels import split_scenes, weather_of
 from tests.bridge.sources.datasets.nuscenes import drive
 
