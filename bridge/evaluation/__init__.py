@@ -1,0 +1,1 @@
+"""`simreal eval`: scores of models, rendered folders and recorded drives."""

@@ -1,0 +1,1 @@
+"""Scores of pictures and videos that are given as arrays. `bridge.evaluation` feeds them from files and models."""
