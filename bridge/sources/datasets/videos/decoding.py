@@ -1,7 +1,7 @@
 """A video's true length, and any of its frames, found by seeking. The cost does not grow with the video."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from generator.errors import InputError
 
 MAX_SIDE_PX = 8192
+CUT_FROM_S = 0.5
+"""A video that ends earlier than it states by more than this was cut short."""
 _SEEK_BEYOND_S = 5.0
 """A frame further ahead than this is reached by seeking, a nearer one by decoding on."""
 _LONGEST_S = 1e6
@@ -47,7 +49,9 @@ class _Video:
         self.container.seek(round(time_s / self.tick_s), stream=self.stream)
 
     def frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        return ((frame.time, frame) for frame in self.container.decode(self.stream) if frame.pts is not None)
+        for packet in self.container.demux(self.stream):
+            if not packet.is_corrupt:
+                yield from ((frame.time, frame) for frame in self.stream.decode(packet) if frame.pts is not None)
 
     def frames_from(self, time_s: float, start_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
         """From a frame at or before that time. Some containers seek past it, so they are asked for earlier ones."""
@@ -59,29 +63,28 @@ class _Video:
                 yield from frames
                 return
 
-    def last_time(self, from_s: float, packets: float = np.inf) -> float | None:
-        """Of the whole packets that follow a seek to that time, the one shown last. Nothing is decoded."""
-        times: list[int] = []
-        try:
-            self.seek(from_s)
+    def packets_from(self, time_s: float) -> Iterator[av.Packet]:
+        """The whole ones that are shown, as far as the file goes, whatever its index says. Nothing is decoded."""
+        with suppress(av.FFmpegError):
+            self.seek(time_s)
             for packet in self.container.demux(self.stream):
-                time = packet.dts if packet.pts is None else packet.pts
-                if time is not None and not packet.is_corrupt and not packet.is_discard:
-                    times.append(time)
-                if len(times) >= packets:
-                    break
-        except av.FFmpegError:
-            pass  # The file ends here, whatever its index says.
-        return max(times) * self.tick_s if times else None
+                if packet.size and not packet.is_corrupt and not packet.is_discard:
+                    yield packet
 
     def end_time(self, start_s: float, stated_s: float) -> float:
+        """Of the last frame before which none is missing."""
         low, high = start_s, start_s + stated_s
-        if (last := self.last_time(max(low, high - 1))) is not None:
-            return last
+        if next(self.packets_from(max(low, high - 1)), None) is not None:
+            low = max(low, high - 1)
         while high - low > 1:
             middle = (low + high) / 2
-            low, high = (low, middle) if self.last_time(middle, packets=1) is None else (middle, high)
-        return self.last_time(low) or start_s
+            low, high = (low, middle) if next(self.packets_from(middle), None) is None else (middle, high)
+        stamps = [(p.dts if p.pts is None else p.pts, p.dts) for p in self.packets_from(low)]
+        shown_s, decoded_s = (
+            max((s[i] * self.tick_s for s in stamps if s[i] is not None), default=start_s) for i in (0, 1)
+        )
+        # Frames are stored out of order, so where a file was cut the one shown last may follow some that are lost.
+        return max(start_s, decoded_s if start_s + stated_s - shown_s > CUT_FROM_S else shown_s)
 
 
 @contextmanager
@@ -107,7 +110,7 @@ def probe(file: Path) -> VideoInfo:
 def _probe(file: Path, size: int, modified_ns: int) -> VideoInfo:
     with _opened(file) as video:
         stream, whole = video.stream, video.container.duration
-        if max(stream.width, stream.height) > MAX_SIDE_PX:
+        if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE_PX:
             raise InputError(f"is larger than the limit of {MAX_SIDE_PX} pixels a side", file)
         start_s, first = next(video.frames(), (0.0, None))
         fps = float(min(filter(None, (stream.average_rate, stream.guessed_rate)), default=0))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bridge.sources.datasets.videos.decoding import VideoInfo, probe, read_frames
+from bridge.sources.datasets.videos.decoding import CUT_FROM_S, VideoInfo, probe, read_frames
 from bridge.sources.datasets.videos.drives import Chunk, Drive
 from generator.errors import InputError
 
@@ -39,7 +39,7 @@ def timeline_of(drive: Drive) -> Timeline:
         for file, info in infos.items():
             if abs(info.fps - fps) * info.frames > fps / 2:
                 raise InputError(f"runs at {info.fps:g} frames a second, but the rest of its drive at {fps:g}", file)
-            if info.stated_s and info.stated_s - info.frames / fps > max(0.5, 2 / fps):
+            if info.stated_s and info.stated_s - info.frames / fps > CUT_FROM_S + 1 / fps:
                 repairs.append(
                     f"{file.name} ends after {info.frames / fps:.1f} s of the {info.stated_s:.1f} s it states."
                 )

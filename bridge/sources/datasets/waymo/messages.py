@@ -21,7 +21,7 @@ _FIELDS = {
     "Laser": "1 int32 name, 2 RangeImage first_return",
     "Box": "1 double x, 2 double y, 3 double z, 5 double length, 4 double width, 6 double height, 7 double heading",
     "Label": "1 Box box, 3 int32 type, 4 string id, 12 Box camera_synced_box",
-    "Lane": "2 int32 type, 8 *Point points, 13 *bytes left_boundaries, 14 *bytes right_boundaries",
+    "Lane": "2 int32 type, 8 *Point points",
     "Line": "1 int32 type, 2 *Point points",
     "Area": "1 *Point points",
     "MapFeature": "3 Lane lane, 4 Line road_line, 5 Line road_edge, 8 Area crosswalk",
