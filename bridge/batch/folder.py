@@ -65,6 +65,7 @@ class BatchFolder:
         try:
             is_current = (
                 run is not None
+                and not run.get("agent_error")
                 and run[_STAMP]["settings"] == self._settings | job.settings()
                 and all((self.path / name / entry).exists() for entry in run[_STAMP]["entries"])
                 and all(self._hash(Path(file)) == digest for file, digest in run["inputs"].items())
@@ -132,7 +133,7 @@ def _is_remnant(path: Path) -> bool:
         names = [entry.name for entry in path.iterdir() if not _is_scratch(entry)]
     except OSError:
         return False
-    return not path.is_symlink() and set(names) <= {*OWNED, RUN_FILE} and _read_run(path) is None
+    return not path.is_symlink() and set(names) <= {*OWNED, RUN_FILE, "score.json"} and _read_run(path) is None
 
 
 def _is_scratch(path: Path) -> bool:

@@ -19,7 +19,7 @@ class Job:
         return {"source": str(self.source.path), **case, **self.variant.options()}
 
     def options(self) -> dict[str, Any]:
-        """Its own keywords of `convert` or `render`."""
+        """Its own keywords of `convert`, `render` or `drive`."""
         return self.variant.options() | ({"parameters": self.source.parameters} if self.source.parameters else {})
 
     def settings(self) -> dict[str, Any]:

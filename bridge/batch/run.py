@@ -17,6 +17,7 @@ from bridge.batch.local import LocalPool
 from bridge.batch.report import DONE, FAILED, PENDING, Report
 from bridge.batch.runner import Reply, reply_to
 from bridge.batch.schedule import Schedule
+from bridge.batch.scores import summary
 from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
 from bridge.batch.sources import Search, absolute
 from bridge.sources.openscenario.variations import Parameters, as_case
@@ -42,17 +43,19 @@ def run_batch(
     progress: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Runs `"convert"` or `"render"` for each source, case, weather, seed and rig, and returns `batch.json`.
+    """Runs `"convert"`, `"render"` or `"drive"` for each source, case, weather, seed and rig; returns `batch.json`.
 
     `options` are that command's other keywords. A job that fails is listed, not raised. Jobs that `out` holds already
     are redone only if their inputs or settings have changed, or with `overwrite`.
     """
-    options, renders = checked_options(command, options), command == "render"
+    options, renders = checked_options(command, options), command != "convert"
     if job_timeout is None:
         job_timeout = PICTURES_TIMEOUT_S if renders or "to" in options else SCENE_TIMEOUT_S
     _check_limits(jobs, job_timeout)
     if not renders and (seeds or model != "auto"):
-        raise InputError("seeds and a model apply only to batch render")
+        raise InputError("seeds and a model apply only to batch render and batch drive")
+    if is_preview := command == "drive" and str(model).lower() == "preview":
+        options["model"] = "preview"
     for name, values in {"sources": sources, "weathers": weathers, "rigs": rigs}.items():
         if isinstance(values, str | Path):
             raise InputError(f"must be a list, such as [{str(values)!r}]", place=name)
@@ -60,13 +63,18 @@ def run_batch(
     planned = _plan(search, sources, cross(weathers, list(seeds) or [0] * renders, rigs), progress)
 
     with nullcontext(LocalPool()) if ray is None else connected(ray) as pool:
-        crew = choose_crew(pool, str(model) if renders else None, jobs, options.get("sim") == "carla")
+        crew = choose_crew(
+            pool, str(model) if renders and not is_preview else None, jobs, options.get("sim") == "carla"
+        )
         with opened(search.out, shared_settings(options, crew.config)) as folder:
             entries = [_first_entry(job, folder, overwrite) for job in _shown(planned, "comparing", progress)]
-            head: dict[str, Any] = {"command": command, "model": crew.config and crew.config.name, "settings": options}
-            head |= {"skipped": search.skipped, "other_results": folder.unclaimed()}
+            head: dict[str, Any] = {
+                "command": command,
+                "model": crew.config.name if crew.config else options.get("model"),
+            }
+            head |= {"settings": options, "skipped": search.skipped, "other_results": folder.unclaimed()}
             report = Report(folder.path, head, entries)
-            setup = {"options": options, "model": crew.model}
+            setup = {"command": command, "options": options, "model": crew.model}
 
             def request(index: int) -> dict[str, Any]:
                 # What a crashed attempt left is in the way of the next.
@@ -122,7 +130,10 @@ def _first_entry(job: Job, folder: BatchFolder, overwrite: bool) -> dict[str, An
 def _done(run: Run, reused: bool) -> dict[str, Any]:
     remarks = sum(len(run[kind]) for kind in ("repairs", "notes", "warnings"))
     seconds = run["timings_s"]["total"]
-    return {"status": DONE, "reused": reused, "frames": run["frames"], "remarks": remarks, "time_s": seconds}
+    entry = {"status": DONE, "reused": reused, "frames": run["frames"], "remarks": remarks, "time_s": seconds}
+    if cause := run.get("agent_error"):
+        entry |= {"status": FAILED, "fault": "agent", "cause": cause}
+    return entry | ({"score": summary(run["score"])} if "score" in run else {})
 
 
 def _workplace(folder: BatchFolder, index: int) -> Path:
@@ -154,7 +165,10 @@ def _run_pending(
 
 def _outcome(job: Job, name: str, reply: Reply, folder: BatchFolder, workplace: Path) -> dict[str, Any]:
     try:
-        return {"status": FAILED, **reply} if reply else _done(folder.publish(job, name, workplace / "out"), False)
+        # What was driven before an agent failed is kept.
+        if reply and not (reply["fault"] == "agent" and (workplace / "out").is_dir()):
+            return {"status": FAILED, **reply}
+        return _done(folder.publish(job, name, workplace / "out"), False)
     except (InputError, OSError) as error:
         return {"status": FAILED, **reply_to(error)}
     finally:

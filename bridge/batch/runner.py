@@ -7,9 +7,10 @@ from typing import Any, Literal, TypedDict
 
 import bridge
 import generator
+from bridge.loop.control import AgentError
 from generator.errors import InputError
 
-Fault = Literal["input", "error", "crash", "timeout"]
+Fault = Literal["input", "error", "crash", "timeout", "agent"]
 
 
 class Reply(TypedDict, total=False):
@@ -39,15 +40,18 @@ class Runner:
 def reply_to(error: Exception) -> Reply:
     if isinstance(error, InputError):
         return {"fault": "input", "cause": str(error)}
+    if isinstance(error, AgentError):
+        return {"fault": "agent", "cause": str(error)}
     first_line = str(error).strip().partition("\n")[0]
     return {"fault": "error", "cause": f"{type(error).__name__}: {first_line}".removesuffix(": ")}
 
 
-def _prepared(options: dict[str, Any], model: str | None, device: str) -> Callable[..., object]:
+def _prepared(command: str, options: dict[str, Any], model: str | None, device: str) -> Callable[..., object]:
     # Each job's run.json has its messages; those of several workers at once would be unreadable.
     logging.getLogger("simreal").addHandler(logging.NullHandler())
+    job = getattr(bridge, command)
     if model is None:
-        return partial(bridge.convert, **options)
+        return partial(job, **options)
 
     import torch
 
@@ -57,9 +61,9 @@ def _prepared(options: dict[str, Any], model: str | None, device: str) -> Callab
         torch.cuda.set_device(device)
     loaded = generator.load(model, device)
 
-    def render(**own: Any) -> object:
+    def run(**own: Any) -> object:
         # Likewise, a prompt's encoding depends a little on the prompts that it was encoded with.
         loaded.text_encoder.clear()
-        return bridge.render(model=loaded, **options, **own)
+        return job(model=loaded, **options, **own)
 
-    return render
+    return run

@@ -14,8 +14,11 @@ from bridge.batch.sources import absolute
 from bridge.jobs.formats import Format
 from bridge.jobs.output import file_hash
 from bridge.loading import load
+from bridge.loop.agents.files import find_agent
+from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, check_timeout
+from bridge.loop.rates import steps_per_frame
 from bridge.scene import Weather, load_rig
-from bridge.scene.timing import check_timing
+from bridge.scene.timing import DEFAULT_FPS, check_timing
 from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
 from generator.draft.config import parts_config_file
@@ -32,10 +35,16 @@ _SOURCE_DEFAULTS = {
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
     "render": {**dict.fromkeys(("prompt", "reference", "video", "strength")), **_SOURCE_DEFAULTS},
+    "drive": {
+        **dict.fromkeys(("agent", "agent_config", "prompt", "control_hz")),
+        **{"agent_timeout": AGENT_TIMEOUT_S, "stop_on_collision": False},
+        **{name: default for name, default in _SOURCE_DEFAULTS.items() if name != "ego_driver"},
+    },
 }
 _CHOICES = {"to": tuple(Format), "ego_driver": get_args(EgoDriver), "sim": ("builtin", "carla")}
-_PATHS = ("map", "reference", "video")
-_NO_EFFECT_ON_RESULTS = ("host", "port", "timeout")
+_CONTENTS = ("reference", "video", "agent_config")
+_PATHS = ("map", *_CONTENTS)
+_NO_EFFECT_ON_RESULTS = ("host", "port", "timeout", "agent_timeout")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +80,19 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
         if not (path := absolute(chosen[name])).exists():
             raise InputError("no such file or folder", chosen[name])
         chosen[name] = str(path)
+    if command == "drive":
+        if not isinstance(chosen.get("agent"), str | Path):
+            raise InputError("a batch needs a file or an example's name, which each worker can load", place="agent")
+        chosen["agent"] = str(absolute(find_agent(chosen["agent"])))
+        check_timeout(chosen.get("agent_timeout", AGENT_TIMEOUT_S))
+        steps_per_frame(chosen.get("fps", DEFAULT_FPS), chosen.get("control_hz"))
     return chosen
 
 
 def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> dict[str, Any]:
     """What decides every job's result, apart from the files that the job itself lists as its inputs."""
     settings = {name: value for name, value in options.items() if name not in _NO_EFFECT_ON_RESULTS}
-    settings |= {f"{name}_files": _contents(Path(options[name])) for name in ("reference", "video") if name in options}
+    settings |= {f"{name}_files": _contents(Path(options[name])) for name in _CONTENTS if name in options}
     if model is not None:
         fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
         if model.draft_parts:

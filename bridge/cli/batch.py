@@ -1,4 +1,4 @@
-"""`simreal batch convert` and `simreal batch render`."""
+"""`simreal batch convert`, `render` and `drive`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import bridge
 from bridge.cli import options
+from bridge.cli.drive import AGENT_HELP, MODEL_HELP, AgentConfig, AgentTimeout, ControlRate, StopOnCollision
 from bridge.cli.table import counted, print_table, printable
 from bridge.jobs.formats import Format
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
@@ -30,7 +31,9 @@ JobTimeout = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Also redo the jobs that are up to date.")]
 
-batch = typer.Typer(rich_markup_mode=None, help="Convert or render many sources. Run it again to resume.")
+_SCORE_HEAD = ("job", "score", "route", "collisions", "red lights", "off road", "least TTC", "comfort", "result")
+
+batch = typer.Typer(rich_markup_mode=None, help="Convert, render or drive many sources. Run it again to resume.")
 
 
 @batch.command()
@@ -43,6 +46,7 @@ def convert(
     jobs: Jobs = None,
     ray: Ray = None,
     job_timeout: JobTimeout = None,
+    scene: options.Scene = None,
     seconds: options.Seconds = None,
     fps: options.Fps = None,
     map: options.Map = None,
@@ -56,7 +60,7 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Convert each source and case, in each weather and with each rig."""
-    given = options.played(seconds, fps, map, ego, assignments, ego_driver)
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene}
     given |= {"to": to, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "convert",
@@ -87,6 +91,7 @@ def render(
     reference: options.Reference = None,
     video: options.Video = None,
     strength: options.Strength = None,
+    scene: options.Scene = None,
     seconds: options.Seconds = None,
     fps: options.Fps = None,
     map: options.Map = None,
@@ -100,7 +105,7 @@ def render(
     overwrite: Overwrite = False,
 ) -> None:
     """Render each source and case, in each weather, with each seed and with each rig."""
-    given = options.played(seconds, fps, map, ego, assignments, ego_driver)
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
     given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
@@ -117,6 +122,44 @@ def render(
     )
 
 
+@batch.command()
+def drive(
+    sources: Sources,
+    out: options.Out,
+    agent: Annotated[str, Option("--agent", metavar="FILE.py", help=AGENT_HELP)],
+    model: Annotated[str, Option("--model", metavar="M", help=MODEL_HELP)] = "auto",
+    weathers: Weathers = None,
+    seeds: Seeds = None,
+    rigs: Rigs = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    job_timeout: JobTimeout = None,
+    prompt: options.Prompt = None,
+    agent_config: AgentConfig = None,
+    agent_timeout: AgentTimeout = None,
+    control_hz: ControlRate = None,
+    stop_on_collision: StopOnCollision = False,
+    scene: options.Scene = None,
+    seconds: options.Seconds = None,
+    fps: options.Fps = None,
+    map: options.Map = None,
+    ego: options.Ego = None,
+    assignments: options.Set = None,
+    sim: options.Sim = "builtin",
+    host: options.Host = HOST,
+    port: options.Port = PORT,
+    timeout: options.Timeout = TIMEOUT_S,
+    overwrite: Overwrite = False,
+) -> None:
+    """Let one agent drive each source and case, in each weather, with each seed and with each rig."""
+    given = options.played(seconds, fps, map, ego, assignments, "none") | {"ego_driver": None, "scene": scene}
+    given |= {"agent": agent, "agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
+    given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "stop_on_collision": stop_on_collision}
+    given |= {"sim": sim, "host": host, "port": port, "timeout": timeout}
+    given |= {"jobs": jobs, "ray": ray, "job_timeout": job_timeout, "overwrite": overwrite}
+    _run("drive", sources, out, weathers, rigs, **{name: value for name, value in given.items() if value is not None})
+
+
 def _run(
     command: str, sources: list[str], out: Path, weathers: list[str] | None, rigs: list[str] | None, **given: Any
 ) -> None:
@@ -124,9 +167,14 @@ def _run(
     jobs, file = report["jobs"], out / "batch.json"
     done, failed = ([job for job in jobs if job["status"] == status] for status in ("done", "failed"))
     # Failures come last, where they stay on the screen.
-    print_table(
-        [("job", "result", "detail"), *map(_done_row, done), *((j["folder"], "failed", j["cause"]) for j in failed)]
-    )
+    if command == "drive":
+        print_table([_SCORE_HEAD, *map(_score_row, [*done, *failed])])
+        if done:
+            mean = sum(job["score"]["driving_score"] for job in done) / len(done)
+            print(f"Mean driving score of the {counted(len(done), 'job')} that did not fail: {mean:.1f}")
+    else:
+        failures = ((job["folder"], "failed", job["cause"]) for job in failed)
+        print_table([("job", "result", "detail"), *map(_done_row, done), *failures])
     reused = sum(job["reused"] for job in done)
     summary = f"{counted(len(jobs), 'job')}: {len(done) - reused:,} done, {reused:,} up to date, {len(failed):,} failed"
     if skipped := len(report["skipped"]):
@@ -142,3 +190,13 @@ def _run(
 def _done_row(job: dict[str, Any]) -> tuple[str, str, str]:
     remarks = f", {counted(job['remarks'], 'remark')} in run.json" if job["remarks"] else ""
     return job["folder"], "up to date" if job["reused"] else "done", counted(job["frames"], "frame") + remarks
+
+
+def _score_row(job: dict[str, Any]) -> tuple[str, ...]:
+    """A dash stands for what was not measured."""
+    forms = {"driving_score": "{:.1f}", "route_completion": "{:.0%}", "collisions": "{}", "red_lights": "{}"}
+    forms |= {"off_road_share": "{:.0%}", "least_time_to_collision_s": "{:.2f} s", "comfortable_share": "{:.0%}"}
+    score = job.get("score", {})
+    cells = ("-" if score.get(name) is None else form.format(score[name]) for name, form in forms.items())
+    result = f"failed: {job['cause']}" if job["status"] == "failed" else "up to date" if job["reused"] else "done"
+    return job["folder"], *cells, result

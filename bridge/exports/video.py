@@ -13,25 +13,20 @@ from bridge.exports.mosaic import Mosaic
 from bridge.scene import Rig
 
 # The colour tags name the conversion that ffmpeg makes, which players would otherwise guess from the picture's size.
-_ENCODING = [
-    "-crf",
-    "15",
-    "-preset",
-    "veryfast",
-    "-threads",
-    "1",
-    "-movflags",
-    "+faststart",
-    "-colorspace",
-    "smpte170m",
-]
+_ENCODING = ["-crf", "15", "-threads", "1", "-movflags", "+faststart", "-colorspace", "smpte170m"]
 
 
 class RigVideos:
     """A context manager: the files are complete when it is left without an error."""
 
-    def __init__(self, folder: Path, rig: Rig, size: tuple[int, int], fps: float, caption: str) -> None:
-        """`caption` says what made the pictures. It is printed under the surround view and is every file's comment."""
+    def __init__(
+        self, folder: Path, rig: Rig, size: tuple[int, int], fps: float, caption: str, quick: bool = False
+    ) -> None:
+        """`caption` says what made the pictures. It is printed under the surround view and is every file's comment.
+
+        `quick` encodes in under half the time, to files about three times the size.
+        """
+        preset = "ultrafast" if quick else "veryfast"
         (folder / "video").mkdir()
         self._paths = [folder / "video" / f"{camera.name}.mp4" for camera in rig.cameras] + [folder / "surround.mp4"]
         self._mosaic, self._frames, self._stack = Mosaic(rig, size, caption), 0, ExitStack()
@@ -44,7 +39,7 @@ class RigVideos:
             "macro_block_size": 2,
             # imageio rounds its own rate to two decimals; the later one wins.
             "input_params": ["-r", repr(float(fps))],
-            "output_params": [*_ENCODING, "-metadata", f"comment={caption}"],
+            "output_params": [*_ENCODING, "-preset", preset, "-metadata", f"comment={caption}"],
             "ffmpeg_log_level": "error",
         }
         self._writers = [self._stack.enter_context(imageio.get_writer(p.absolute(), **settings)) for p in self._paths]  # type: ignore[arg-type]

@@ -13,9 +13,10 @@ from bridge.jobs.source import SourceOptions
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
 from bridge.loop.agents.protocol import Needs
 from bridge.loop.control import AgentError
-from bridge.loop.episode import Episode, Observer, briefing_for, is_preview, steps_per_frame
+from bridge.loop.episode import Episode, Observer, briefing_for, is_preview
 from bridge.loop.opening import open_simulator
 from bridge.loop.pictures import PREVIEW, ModelImager
+from bridge.loop.rates import steps_per_frame
 from bridge.loop.recording import SCORE_FILE, Recorder
 from bridge.loop.simulator import Simulator
 from bridge.loop.stored import StoredRun, lasting

@@ -1,6 +1,5 @@
 """The lock-step loop: state, conditions, frames, an answer, a control, the next state."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,15 +10,15 @@ import generator
 from bridge.loop.control import Control, Trajectory, as_action
 from bridge.loop.observation import Briefing, Observation
 from bridge.loop.pictures import PREVIEW, Imager, ModelImager, Picture, PreviewImager
+from bridge.loop.rates import steps_per_frame
 from bridge.loop.scoring import Event, Scorer
 from bridge.loop.simulator import Course, Simulator
 from bridge.loop.state import State
 from bridge.loop.tracking import track
 from bridge.scene import Rig
 from bridge.scene.model import MAX_FRAMES
-from bridge.scene.timing import DEFAULT_FPS, MAX_FPS, check_timing, frame_count
+from bridge.scene.timing import DEFAULT_FPS, check_timing, frame_count
 from bridge.sources.openscenario.recording import OPEN_ENDED_S
-from generator.errors import InputError
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -51,16 +50,6 @@ Observer = Callable[["Episode", Step], None]
 def briefing_for(course: Course, fps: float, seed: int, config: Path | None = None) -> Briefing:
     scene, file = course.rehearsal, course.network.file if course.network else None
     return Briefing(course.route, course.vehicle, scene.map, course.stop_lines, file, scene.rig, fps, seed, config)
-
-
-def steps_per_frame(fps: float, control_hz: float | None) -> int:
-    """Refuses a control rate that is not a whole multiple of the frame rate."""
-    check_timing(fps, None)
-    ratio = 1.0 if control_hz is None else control_hz / fps
-    if not (1 - 1e-9 < ratio <= MAX_FPS / fps and math.isclose(ratio, round(ratio))):
-        cause = f"{control_hz:g} Hz is not a whole multiple of {fps:g} frames a second, up to {MAX_FPS:g} Hz"
-        raise InputError(cause, place="the control rate")
-    return round(ratio)
 
 
 def is_preview(model: object) -> bool:

@@ -54,7 +54,7 @@ class Recorder:
 
     def __call__(self, episode: Episode, step: Step) -> None:
         if step.control is None:
-            videos = RigVideos(self._folder, episode.rig, episode.imager.size, episode.fps, self._caption)
+            videos = RigVideos(self._folder, episode.rig, episode.imager.size, episode.fps, self._caption, quick=True)
             self._videos = self._open.enter_context(videos)
         else:
             self._rows.append((*self._seen, *astuple(step.control)))

@@ -1,7 +1,7 @@
-"""Uses the pixels alone: rolls straight on, and stops for a road user in its path. It does not even know its speed.
+"""Uses the pixels alone: keeps between the lane's lines, and brakes for a road user in its path.
 
-It tells road users by their strong colours, so it is made for `draft` and `preview` by day, not for realistic video.
-The row at which one meets the ground gives its distance.
+It does not know its speed and has no throttle. It tells road users by their strong colours, so it is made for `draft`
+and `preview` by day, not for realistic video. The row at which a colour ends gives its distance.
 """
 
 import cv2
@@ -10,41 +10,56 @@ import numpy as np
 from bridge.loop import Briefing, Control, Observation
 
 BRAKING_RANGE_M = 30.0
-HALF_WIDTH_M = {"vehicle": 1.0, "walker": 2.6}
-"""How far to the side each kind counts as in the path: those on foot or on a bicycle may be about to cross it."""
-HOLD_S = 1.0
+HOLD_S = 0.6
 """How long the brake stays on after a sighting, since generated frames flicker."""
 LEAST_PIXELS = 3
+HALF_LANE_M, AIM_M = 1.75, 20.0
 
 
 class Agent:
     def reset(self, briefing: Briefing) -> None:
         self.camera = max(briefing.rig.cameras, key=lambda camera: camera.ego_from_camera[0, 2])
-        self.brake_until_s = -1.0
+        self.vehicle, self.brake_until_s = briefing.vehicle, -1.0
 
     def act(self, seen: Observation) -> Control:
-        if self.clear_distance_m(seen.frames[self.camera.name]) < BRAKING_RANGE_M:
+        picture = seen.frames[self.camera.name]
+        offset, slope = self.lane(picture)
+        if self.path_is_blocked(picture, offset, slope):
             self.brake_until_s = seen.time_s + HOLD_S
-        return Control(brake=1.0 if seen.time_s < self.brake_until_s else 0.0)
+        steer = self.vehicle.control_for(0.0, 2 * (offset + slope * AIM_M) / AIM_M**2).steer
+        return Control(steer=steer, brake=float(seen.time_s < self.brake_until_s))
 
-    def clear_distance_m(self, picture: np.ndarray) -> float:
-        """From the camera to the nearest road user in the path."""
-        height, width, _ = picture.shape
-        ray_from_pixel = self.camera.ego_from_camera[:3, :3] @ np.linalg.inv(self.camera.intrinsics_at(width, height))
-        _, camera_y, camera_z = self.camera.ego_from_camera[:3, 3]
+    def lane(self, picture: np.ndarray) -> tuple[float, float]:
+        """The middle of the lane, as left = offset + slope * forward: the line with most paint on both sides."""
+        ridges = cv2.morphologyEx(picture.min(axis=2), cv2.MORPH_TOPHAT, np.ones((1, picture.shape[1] // 16), np.uint8))
+        forward, left = self.places(ridges > 40, picture, height_m=0.0)
+        forward, left = forward[forward < 18], left[forward < 18]
+        offsets, slopes = np.meshgrid(np.linspace(-1, 1, 21), np.linspace(-0.1, 0.1, 21))
+        misses = np.abs(np.abs(left - offsets[..., None] - slopes[..., None] * forward) - HALF_LANE_M)
+        # A far pixel stands for more road. Where paint is scarce, straight on wins.
+        votes = (np.exp(-((misses / 0.3) ** 2)) * forward**2).sum(axis=2) + 1000
+        best = (votes * (1 - 0.2 * offsets**2 - 20 * slopes**2)).argmax()
+        return float(offsets.flat[best]), float(slopes.flat[best])
+
+    def path_is_blocked(self, picture: np.ndarray, offset: float, slope: float) -> bool:
         red, green, blue = np.moveaxis(picture.astype(np.int16), -1, 0)
-        masks = {"vehicle": (blue - red > 50) & (blue - green > 35), "walker": (red - green > 35) & (red - blue > 35)}
-        # Each kind's colour ends this far above the ground: a car's at its sills, and a walker's at the waist.
-        ends_m = {"vehicle": 0.25, "walker": 0.6}
-        columns, rows = np.meshgrid(np.arange(width) + 0.5, np.arange(height) + 0.5)
-        below_horizon = ray_from_pixel[2, 0] * columns + ray_from_pixel[2, 1] * rows + ray_from_pixel[2, 2] < 0
-        nearest_m = np.inf
-        for kind, mask in masks.items():
-            _, _, blobs, _ = cv2.connectedComponentsWithStats((mask & below_horizon).astype(np.uint8))
-            for left, top, across, down, pixels in blobs[1:]:
-                feet = ray_from_pixel @ np.array([[left, left + across], [top + down] * 2, [1, 1]])
-                ahead, aside = feet[:2] * (camera_z - ends_m[kind]) / -feet[2]
-                in_path = aside.min() + camera_y < HALF_WIDTH_M[kind] and aside.max() + camera_y > -HALF_WIDTH_M[kind]
-                if pixels >= LEAST_PIXELS and in_path:
-                    nearest_m = min(nearest_m, ahead.min())
-        return float(nearest_m)
+        cars = (blue - red > 40) & (blue - green > 25)
+        reach = np.ones((picture.shape[0] // 10, 3), np.uint8)
+        over_a_car = cv2.dilate(cars.astype(np.uint8), reach, anchor=(1, 0)) > 0
+        walkers = (red - green > 35) & (red - blue > 25) & ~over_a_car  # Tail lights are red too.
+        # Each with the height at which its colour ends, and how far aside it matters: a walker may be about to cross.
+        for mask, height_m, half_width_m in [(cars, 0.25, 0.9), (walkers, 0.6, 2.6)]:
+            forward, left = self.places(mask, picture, height_m)
+            in_path = (forward < BRAKING_RANGE_M) & (np.abs(left - offset - slope * forward) < half_width_m)
+            if in_path.sum() >= LEAST_PIXELS:
+                return True
+        return False
+
+    def places(self, mask: np.ndarray, picture: np.ndarray, height_m: float) -> tuple[np.ndarray, np.ndarray]:
+        """Metres forward and to the left of the marked pixels below the horizon, if they show things this high."""
+        rows, columns = np.nonzero(mask)
+        pose, intrinsics = self.camera.ego_from_camera, self.camera.intrinsics_at(picture.shape[1], picture.shape[0])
+        rays = pose[:3, :3] @ np.linalg.inv(intrinsics) @ np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))])
+        rays = rays[:, rays[2] < -1e-3]
+        forward, left = pose[:2, 3:] + rays[:2] * (pose[2, 3] - height_m) / -rays[2]
+        return forward, left

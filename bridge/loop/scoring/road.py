@@ -14,7 +14,7 @@ from bridge.scene import MapElement
 from bridge.scene.poses import Floats
 from bridge.scene.vector_map import PAVED_LANE_TYPES
 
-OFF_ROUTE_M = 30.0
+OFF_ROUTE_M = 10.0
 _SEAM_M = 0.1
 _SAME_LIGHT_M, _HEADROOM_M = 30.0, 3.0
 
@@ -72,10 +72,10 @@ class Progress:
 
     @property
     def completion(self) -> float:
-        return min(self.best_m / self._route.goal_m, 1.0) if self._route.goal_m > 0 else 1.0
+        return 1.0 if self.best_m > self._route.goal_m - 1e-3 else self.best_m / self._route.goal_m
 
     def update(self, position: Floats, moved_m: float) -> None:
-        along_m, away_m = self._route.locate(position, self.along_m, moved_m)
+        self.along_m, away_m = self._route.locate(position, self.along_m, moved_m)
         self.is_off = away_m > OFF_ROUTE_M
         if not self.is_off:
-            self.along_m, self.best_m = along_m, max(self.best_m, along_m)
+            self.best_m = max(self.best_m, self.along_m)
