@@ -43,8 +43,8 @@ def capture_tables(captures: Captures, rig: Rig) -> dict[str, pa.Table]:
             "time_s": captures.time_s.ravel(),
             "box_time_s": captures.box_time_s.ravel(),
             "world_from_ego": _matrix_column(captures.world_from_ego),
-            "picture": _reference_column(captures.pictures.flat),
-            "layout": _reference_column(captures.layouts.flat),
+            "picture": _reference_column(captures.pictures.ravel()),
+            "layout": _reference_column(captures.layouts.ravel()),
         }
     }
     if sweeps := {frame: sweep for frame, sweep in enumerate(captures.sweeps) if sweep}:

@@ -101,7 +101,7 @@ class RecordedFootage:
     def read(self, start: int, stop: int) -> NDArray[np.uint8]:
         """[stop - start, V, H, W, 3], cut to the frames that there are."""
         chosen = self._pictures[: self.frames][start:stop]
-        return read_pictures(list(chosen.flat), self._size).reshape(*chosen.shape, *self._size[::-1], 3)
+        return read_pictures(chosen.ravel().tolist(), self._size).reshape(*chosen.shape, *self._size[::-1], 3)
 
 
 class RigFootage:
