@@ -50,7 +50,12 @@ def _print_playable(found: "Findings") -> None:
     lights = [f"the states of {counted(found.lights, 'traffic light')}"] if found.lights else []
     pops = [[f"{p.time_s:g} s", f"{p.name} {p.change}", f"{p.distance_m:.0f} m from {p.camera}"] for p in found.pops]
     work = [
-        [w.model, "{}x{}".format(*w.size), counted(w.windows, "window"), counted(w.steps, "denoising step")]
+        [
+            w.model,
+            "{}x{}".format(*w.size),
+            counted(w.windows, "window") if w.windows else "frame by frame",
+            counted(w.steps, "denoising step"),
+        ]
         for w in found.work
     ]
     _section(f"Entities ({len(entities)})", entities)

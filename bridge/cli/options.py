@@ -24,7 +24,7 @@ Rig = Annotated[
     Option(
         "--rig",
         metavar="NAME|FILE",
-        help="nuscenes, waymo, av2, front or a YAML file. Default: the source's own, or nuscenes.",
+        help="nuscenes, waymo, av2, front, front3 or a YAML file. Default: the source's own, or nuscenes.",
     ),
 ]
 Seconds = Annotated[float | None, Option("--seconds", metavar="S", help="End here, or at the source's end if sooner.")]
@@ -52,7 +52,9 @@ To = Annotated[Format, Option("--to", case_sensitive=False, help="What to write 
 Model = Annotated[
     str,
     Option(
-        "--model", metavar="M", help="auto, unimlvg, ctsd35, draft (any CPU; not realistic), a folder or a YAML file."
+        "--model",
+        metavar="M",
+        help="auto, unimlvg, ctsd35, streaming, draft (any CPU; not realistic), a folder or a YAML file.",
     ),
 ]
 Prompt = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The surroundings, in your own words.")]

@@ -13,7 +13,7 @@ from bridge.scene.timing import DEFAULT_FPS
 from bridge.sources.openscenario import unsupported_elements
 from bridge.sources.openscenario.variations import first_case
 from generator.errors import InputError
-from generator.sampling.windows import plan_windows
+from generator.sampling.windows import denoising_steps, plan_windows
 from generator.settings import ModelConfig, find_model
 
 _AUTO_MODELS = ("unimlvg", "draft")
@@ -38,6 +38,7 @@ class Work:
     model: str
     size: tuple[int, int]
     windows: int
+    """0 for a model that works frame by frame."""
     steps: int
     """Of denoising, over all windows: the total of `render`'s progress bar."""
 
@@ -125,5 +126,5 @@ def _entities(scene: Scene) -> tuple[Entity, ...]:
 
 
 def _work(frames: int, config: ModelConfig) -> Work:
-    windows = len(plan_windows(frames, 0, config.sampling))
-    return Work(config.name, config.size, windows, windows * config.sampling.steps)
+    windows = 0 if config.sampling.sampler == "queue" else len(plan_windows(frames, 0, config.sampling))
+    return Work(config.name, config.size, windows, denoising_steps(frames, config.sampling))
