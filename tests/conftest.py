@@ -10,6 +10,14 @@ settings.load_profile("quick")
 SAMPLES = Path(os.environ.get("SIMREAL_SAMPLES", Path(__file__).parents[2] / "shared")).resolve()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keeps indices and captions out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SIMREAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def samples():
     """The folder of public samples and goldens. Without it a test skips, or fails under SIMREAL_REQUIRE_SAMPLES."""

@@ -10,6 +10,8 @@ from bridge.projection import Projector
 from bridge.projection.projector import DEFAULT_SIZE
 from bridge.scene import Scene
 
+_FRAMES_AT_ONCE = 16
+
 
 def write_conditions(scene: Scene, folder: Path, progress: bool) -> None:
     """`boxes/` and `map/` pictures, `cameras.json` at their size, and a line of `frames.jsonl` for each frame."""
@@ -28,15 +30,16 @@ def write_conditions(scene: Scene, folder: Path, progress: bool) -> None:
     (folder / "cameras.json").write_text(json.dumps(cameras, indent=1) + "\n", encoding="utf-8")
     with (folder / "frames.jsonl").open("w", encoding="utf-8") as lines:
         for frame in tqdm(range(scene.frames), desc="conditions", unit="frame", disable=not progress):
-            conditions = projector.window(frame, frame + 1)
-            layout = conditions.layout[0].transpose(0, 2, 3, 1)
+            if (row := frame % _FRAMES_AT_ONCE) == 0:
+                conditions = projector.window(frame, frame + _FRAMES_AT_ONCE)
+            layout = conditions.layout[row].transpose(0, 2, 3, 1)
             write_views(folder / "boxes", scene.rig, frame, layout[..., :3])
             write_views(folder / "map", scene.rig, frame, layout[..., 3:])
-            pose = scene.world_from_ego(frame).tolist()
-            row = {
+            line = {
                 "frame": frame,
                 "time_s": scene.time_s[frame],
-                "world_from_ego": pose,
-                "prompts": conditions.prompts[0],
+                "world_from_ego": scene.world_from_ego(frame).tolist(),
+                "world_from_ego_by_view": conditions.world_from_ego[row].tolist(),
+                "prompts": conditions.prompts[row],
             }
-            lines.write(json.dumps(row) + "\n")
+            lines.write(json.dumps(line) + "\n")
