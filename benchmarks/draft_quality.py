@@ -1,57 +1,105 @@
-"""How closely a model trained on previews follows its layout, on scenes that it has not seen.
+"""How closely a model trained on previews follows its layout, on maps and scenes that it has not seen.
 
-python benchmarks/draft_quality.py [SOURCE ...] [--model draft]
+python -m benchmarks.draft_quality MAP.xodr ... [--model draft] [--sets library towns long]
 
-By day the preview's cars are the only deep blue things, and its roads the only dark grey ones below the horizon, so
-colour alone tells where the model has put them. The truth is the preview of the same scene.
+A segmenter that has seen only shaded previews finds road and vehicles in the generated frames. The truth is the
+preview's masks. Intersections and unions are summed over all pixels of a set.
 """
 
 import argparse
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 import bridge
 import generator
+from benchmarks.preview_segmenter import ROAD, VEHICLE, Segmenter, load_segmenter, true_classes
+from benchmarks.town_traffic import town_traffic
+from bridge.library import library_files
+from bridge.projection import Projector
 from bridge.projection.preview import Preview
-from bridge.scene import Weather, load_rig
-from bridge.sources.synthetic import random_scene
+from generator.sampling.video import Generator
+
+_RIGS = ("nuscenes", "waymo", "av2", "front")
+_SCORED, _LONG = 20, 200
+"""Frames: those that are scored together, and those of a long video."""
 
 
-def cars(pictures: np.ndarray) -> np.ndarray:
-    red, green, blue = np.moveaxis(pictures.astype(int), -1, 0)
-    return (blue > 2.2 * red) & (blue > 1.5 * green) & (blue > 90) & (red < 70)
+class Scores:
+    """Named tallies of pictures against a scene's preview."""
+
+    def __init__(self, segmenter: Segmenter, size: tuple[int, int]) -> None:
+        self._segmenter, self._size = segmenter, size
+        self._sums: dict[str, np.ndarray] = {}
+
+    def add(self, scene: bridge.Scene, start: int, videos: dict[str, np.ndarray], preview_as: str) -> None:
+        """Scores every second frame of videos that begin at frame `start`, and the preview itself for comparison."""
+        preview, frames = Preview(scene, self._size), range(start + 1, start + _SCORED, 2)
+        truth = np.stack([true_classes(scene, preview, frame) for frame in frames])
+        shaded = np.stack([preview.color(frame) for frame in frames])
+        for name, pictures in (
+            {name: video[1:_SCORED:2] for name, video in videos.items()} | {preview_as: shaded}
+        ).items():
+            found = self._segmenter.classes(pictures)
+            counts = [
+                join(found == kind, truth == kind).sum()
+                for kind in (ROAD, VEHICLE)
+                for join in (np.logical_and, np.logical_or)
+            ]
+            error = np.square(pictures.astype(np.float32) - shaded).mean(axis=(2, 3, 4))
+            self._sums[name] = self._sums.get(name, 0) + np.array([*counts, error.sum(), error.size])
+
+    def rows(self) -> Iterator[str]:
+        for name, sums in self._sums.items():
+            road, vehicles, error = sums[::2] / sums[1::2]
+            psnr = f"{10 * np.log10(255**2 / error):.1f} dB" if error else ""
+            yield f"{name:44} road {road:.3f}  vehicles {vehicles:.3f}  {psnr}"
 
 
-def road(pictures: np.ndarray) -> np.ndarray:
-    ground = pictures[..., pictures.shape[-3] // 2 :, :, :]
-    return (np.ptp(ground, axis=-1) < 22) & (np.abs(ground.mean(axis=-1) - 82) < 25)
+def generate(model: Generator, scene: bridge.Scene, start: int, stop: int) -> np.ndarray:
+    return model.generate(Projector(scene, model.size).window(start, stop))
 
 
-def overlap(ours: np.ndarray, truth: np.ndarray) -> float:
-    return (ours & truth).sum() / max(1, (ours | truth).sum())
+def frame_by_frame(model: Generator, scene: bridge.Scene) -> np.ndarray:
+    projector, stepper = Projector(scene, model.size), model.stepper()
+    return np.stack([stepper.step(projector.window(frame, frame + 1)).images for frame in range(scene.frames)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="*", help="default: 12 random scenes")
+    parser.add_argument("maps", nargs="+", type=Path)
     parser.add_argument("--model", default="draft")
-    parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--sets", nargs="+", default=["library", "towns", "long", "stepped"])
+    parser.add_argument("--seeds", type=int, default=2, help="scenes for each map and rig")
+    parser.add_argument("--long-rig", default="nuscenes")
+    parser.add_argument("--segmenter", type=Path, default=Path("runs/segmenter.safetensors"), help="made if absent")
     arguments = parser.parse_args()
     model = generator.load(arguments.model)
-    scenes = [bridge.load(source, seconds=arguments.seconds) for source in arguments.sources]
-    scenes = scenes or [random_scene(seed, load_rig(), round(10 * arguments.seconds)) for seed in range(12)]
-    videos, truths = [], []
-    for scene in scenes:
-        sunny = replace(scene, weather=((0.0, Weather()),))
-        preview = Preview(sunny, model.size)
-        videos.append(model.generate(bridge.project(sunny, model.size)))
-        truths.append(np.stack([preview.color(frame) for frame in range(scene.frames)]))
-    video, truth = np.concatenate(videos), np.concatenate(truths)
-    # The same video against other views' truth shows what chance gives.
-    for name, against in (("its own view", truth), ("the next view", np.roll(truth, 1, axis=1))):
-        scores = (f"{kind.__name__} {overlap(kind(video), kind(against)):.2f}" for kind in (road, cars))
-        print(f"IoU with {name}: {', '.join(scores)}")
+    segmenter = load_segmenter(arguments.segmenter, model.size, arguments.maps)
+    for name in arguments.sets:
+        scores = Scores(segmenter, model.size)
+        if name == "library":
+            for case in library_files():
+                scene = bridge.load(case, seconds=5)
+                scores.add(scene, 30, {name: generate(model, scene, 30, 50)}, "library, the preview itself")
+        elif name == "towns":
+            for seed, (rig, town, _) in enumerate(product(_RIGS, arguments.maps, range(arguments.seeds))):
+                scene = town_traffic(town, seed, rig, _SCORED / 10)
+                video = generate(model, scene, 0, _SCORED)
+                scores.add(scene, 0, {"towns": video, f"towns, {rig}": video}, "towns, the preview itself")
+        else:
+            for seed, (town, _) in enumerate(product(arguments.maps, range(arguments.seeds)), start=100):
+                scene, last = town_traffic(town, seed, arguments.long_rig, _LONG / 10), _LONG - _SCORED
+                video = generate(model, scene, 0, _LONG) if name == "long" else frame_by_frame(model, scene)
+                scores.add(scene, 0, {f"{name}, first 2 s": video}, f"{name}, first 2 s of the preview")
+                ends = {
+                    f"{name}, last 2 s": video[last:],
+                    f"{name}, last 2 s made alone": generate(model, scene, last, _LONG),
+                }
+                scores.add(scene, last, ends, f"{name}, last 2 s of the preview")
+        print("\n".join(scores.rows()), flush=True)
 
 
 if __name__ == "__main__":
