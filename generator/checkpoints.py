@@ -1,15 +1,22 @@
-"""Reads networks' weights."""
+"""Reads and writes networks' weights."""
 
+import hashlib
+import os
 import pickle
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from generator.errors import InputError
+from generator.files import atomic_file
 from generator.model.config import DenoiserConfig
 from generator.model.denoiser import Denoiser
+
+_DIGEST_SAMPLES = 256
 
 
 def load_denoiser(
@@ -28,6 +35,43 @@ def read_weights(path: Path, network: nn.Module) -> dict[str, Tensor]:
     tensors = _read_tensors(path)
     _check_match(tensors, network.state_dict(), path)
     return tensors
+
+
+def read_folder_weights(folder: Path, expected: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A network that diffusers has saved in one file or several, checked to be exactly like `expected`."""
+    files = [file for file in sorted(folder.glob("diffusion_pytorch_model*.safetensors")) if ".fp16" not in file.name]
+    if not files:
+        raise InputError(f"has no {folder.name}/diffusion_pytorch_model.safetensors", folder.parent)
+    tensors = {key: tensor for file in files for key, tensor in _read_tensors(file).items()}
+    _check_match(tensors, expected, folder)
+    return tensors
+
+
+def write_weights(
+    path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None, durable: bool = False
+) -> None:
+    """A safetensors file that appears whole or not at all. A `durable` one is on the disk before it appears."""
+    with atomic_file(path) as staged:
+        # safetensors would leave the file readable by its owner alone.
+        staged.touch()
+        mode = staged.stat().st_mode
+        try:
+            save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, staged, metadata)
+        except SafetensorError as error:
+            raise OSError(f"{path} cannot be written: {error}") from error
+        staged.chmod(mode)
+        if durable:
+            with staged.open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def weights_digest(tensors: Iterable[Tensor]) -> str:
+    """A short name that tells trained networks apart, from a few hundred values of each tensor."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        sample = tensor.detach().flatten()[:: tensor.numel() // _DIGEST_SAMPLES + 1]
+        digest.update(str(list(tensor.shape)).encode() + sample.float().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _read_tensors(path: Path) -> dict[str, Tensor]:

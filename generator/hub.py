@@ -11,6 +11,14 @@ from generator.errors import InputError
 from generator.settings import HubFile, HubRepo
 
 
+def local_file(source: HubFile | Path) -> Path:
+    return fetch_file(source) if isinstance(source, HubFile) else source
+
+
+def local_folder(source: HubRepo | Path, folders: tuple[str, ...]) -> Path:
+    return fetch_folders(source, folders) if isinstance(source, HubRepo) else source
+
+
 def fetch_file(source: HubFile) -> Path:
     with _explained(source):
         return Path(huggingface_hub.hf_hub_download(source.repo, source.file, revision=source.revision))

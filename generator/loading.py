@@ -11,7 +11,7 @@ from generator.model.config import TOKEN_STRIDE
 from generator.parts import Autoencoder, TextEncoder
 from generator.sampling.schedule import DEFAULT_SHIFT
 from generator.sampling.video import Generator
-from generator.settings import HubFile, HubRepo, ModelConfig, choose_model, default_device, find_model
+from generator.settings import ModelConfig, choose_model, default_device, find_model
 
 
 def load_generator(name_or_path: str | Path, device: torch.device | str | None, dtype: torch.dtype | None) -> Generator:
@@ -26,10 +26,9 @@ def load_generator(name_or_path: str | Path, device: torch.device | str | None, 
 
     # The base comes first: it is the gated part, and a refusal should not follow a long download.
     autoencoder, text_encoder, shift = _load_parts(config, device, dtype)
-    checkpoint = hub.fetch_file(config.checkpoint) if isinstance(config.checkpoint, HubFile) else config.checkpoint
-    denoiser = load_denoiser(config.denoiser, checkpoint, device, dtype).requires_grad_(False)
+    denoiser = load_denoiser(config.denoiser, hub.local_file(config.checkpoint), device, dtype).requires_grad_(False)
     model = Generator(config, denoiser, autoencoder, text_encoder, shift=shift, reason=choice.reason)
-    _check_parts_fit(model)
+    check_parts_fit(config, autoencoder, model.text_encoder, device)
     return model
 
 
@@ -56,18 +55,21 @@ def _load_parts(
 
     from generator import sd3
 
-    folder = hub.fetch_folders(config.base, sd3.FOLDERS) if isinstance(config.base, HubRepo) else config.base
-    assert folder is not None
+    assert config.base is not None
+    folder = hub.local_folder(config.base, sd3.FOLDERS)
     return sd3.SD3Autoencoder(folder).to(device), sd3.SD3TextEncoder(folder, device, dtype), sd3.read_shift(folder)
 
 
 @torch.no_grad()
-def _check_parts_fit(model: Generator) -> None:
-    tokens, pooled = model.text_encoder.encode([""])
-    image = torch.zeros(1, 3, 4 * TOKEN_STRIDE, 4 * TOKEN_STRIDE, device=model.denoiser.device)
-    channels = model.autoencoder.encode(image).shape[1]
+def check_parts_fit(
+    config: ModelConfig, autoencoder: Autoencoder, text_encoder: TextEncoder, device: torch.device
+) -> None:
+    """Refuses encoders whose outputs the denoiser cannot take."""
+    tokens, pooled = text_encoder.encode([""])
+    image = torch.zeros(1, 3, 4 * TOKEN_STRIDE, 4 * TOKEN_STRIDE, device=device)
+    channels = autoencoder.encode(image).shape[1]
     found = {"text_width": tokens.shape[-1], "pooled_width": pooled.shape[-1], "latent_channels": channels}
     for key, value in found.items():
-        if (expected := getattr(model.config.denoiser, key)) != value:
+        if (expected := getattr(config.denoiser, key)) != value:
             cause = f"is {expected}, but the model's text encoder and autoencoder need {value}"
-            raise InputError(cause, f"model {model.name!r}", f"denoiser.{key}")
+            raise InputError(cause, f"model {config.name!r}", f"denoiser.{key}")

@@ -14,6 +14,8 @@ from generator.errors import InputError
 _ENCODERS = ("text_encoder", "text_encoder_2", "text_encoder_3")
 _TOKENIZERS = ("tokenizer", "tokenizer_2", "tokenizer_3")
 FOLDERS = ("scheduler", "vae", *_ENCODERS, *_TOKENIZERS)
+TRANSFORMER = "transformer"
+"""Needed only to train from SD3: a checkpoint holds the whole denoiser."""
 # T5 gets 77 too, not the 256 that are usual for SD3.
 _TOKENS = 77
 _PROMPTS_AT_ONCE = 16
@@ -31,15 +33,26 @@ class SD3Autoencoder(nn.Module):
         """The posterior's mean."""
         return (self.vae.encode(images).latent_dist.mean - self.shift) * self.scale
 
+    def posterior(self, images: Tensor) -> Tensor:
+        """The channels of `encode`, then their standard deviations."""
+        posterior = self.vae.encode(images).latent_dist
+        return torch.cat([posterior.mean - self.shift, posterior.std], dim=1) * self.scale
+
     def decode(self, latents: Tensor) -> Tensor:
         return self.vae.decode(latents / self.scale + self.shift).sample
 
 
 class SD3TextEncoder:
-    """CLIP-L, CLIP-G and T5. They rest on the CPU, and each is on `device` only while it works."""
+    """CLIP-L, CLIP-G and T5. Unless `resident`, they rest on the CPU, and each is on `device` only while it works."""
 
-    def __init__(self, folder: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> None:
-        self.device = device
+    def __init__(
+        self,
+        folder: Path,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+        resident: bool = False,
+    ) -> None:
+        self.device, self._rest = device, device if resident else "cpu"
         self.tokenizers = [_read_tokenizer(folder / name) for name in _TOKENIZERS]
         kinds = (CLIPTextModelWithProjection, CLIPTextModelWithProjection, T5EncoderModel)
         self.encoders = [
@@ -69,7 +82,7 @@ class SD3TextEncoder:
             chunks = ids.to(self.device).split(_PROMPTS_AT_ONCE)
             return [encoder(chunk, output_hidden_states=all_layers) for chunk in chunks]
         finally:
-            encoder.to("cpu")
+            encoder.to(self._rest)
 
 
 def read_shift(folder: Path) -> float:

@@ -1,5 +1,6 @@
 """`simreal train`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,23 @@ from typer import Argument, Option
 
 
 def train(
-    config: Annotated[str, Argument(metavar="CONFIG", help="A recipe: draft, or a YAML file.")],
+    config: Annotated[str, Argument(metavar="CONFIG", help="A recipe: draft, paper, finetune, lora, or a YAML file.")],
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="DIR", help="The run's folder (default runs/<the recipe's name>).")
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="Change a key of the recipe, as in data.nuscenes.path=DIR. Repeatable."
+        ),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
 ) -> None:
     """Train a model. Run it again to resume; the finished folder works as --model."""
     from bridge.training import train_recipe
+    from generator.training.recipe import Changed
 
     folder = out or Path("runs", Path(config).stem)
-    train_recipe(config, folder, overwrite=overwrite, progress=True)
-    print(f"Trained. Use it with --model {folder}")
+    train_recipe(Changed(config, changes or ()), folder, overwrite=overwrite, progress=True)
+    if os.environ.get("RANK", "0") == "0":
+        print(f"Trained. Use it with --model {folder}")

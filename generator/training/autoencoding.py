@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from generator.draft.autoencoder import DraftAutoencoder
 from generator.training.data import Clip, ClipSource, Key
 from generator.training.objective import NOISE, PLAN, make_streams, random_for, stage_key
+from generator.training.processes import Processes
 from generator.training.recipe import Recipe
 from generator.training.stage_config import AutoencoderStage
 from generator.training.streams import Plan
@@ -26,9 +27,15 @@ class Autoencoding:
     """An `Objective`."""
 
     def __init__(
-        self, recipe: Recipe, stage: AutoencoderStage, sources: Mapping[str, ClipSource], network: DraftAutoencoder
+        self,
+        recipe: Recipe,
+        stage: AutoencoderStage,
+        sources: Mapping[str, ClipSource],
+        network: DraftAutoencoder,
+        processes: Processes,
     ) -> None:
-        network.requires_grad_(True).encoder.requires_grad_(stage.trains == "autoencoder")
+        self._share = processes.share(stage.batch)
+        self.blocks: list[nn.Module] = []
         self._key, self._batch = stage_key(recipe, stage), stage.batch
         self.model: nn.Module = _Loss(network, stage)
         shape = stage.batch * _CROPS_PER_IMAGE, 1, 1
@@ -36,8 +43,14 @@ class Autoencoding:
         weights = list(recipe.weights_of(stage).values())
         self.plan = Plan((*self._key, PLAN), stage.schedule.steps, [stage.batch], [1], weights)
 
-    def passes(self, step: int, items: list[NDArray[np.uint8]], first: int) -> list[tuple[float, Any]]:
-        return [(len(items) / self._batch, (np.stack(items), random_for(*self._key, NOISE, step, first)))]
+    def share(self, step: int) -> slice:
+        return slice(self._share.start, self._share.stop)
+
+    def passes(self, step: int, items: list[NDArray[np.uint8]]) -> list[tuple[float, Any]]:
+        return [(len(items) / self._batch, (np.stack(items), random_for(*self._key, NOISE, step, self._share.start)))]
+
+    def preview(self) -> None:
+        return None
 
     def takes_muon(self, name: str) -> bool:
         return True

@@ -1,24 +1,26 @@
 """A stage that trains the denoiser, and with `everything` the draft text encoder too."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from generator.sampling.pixels import encode_frames
+from generator.parts import TextEncoder
 from generator.training.batches import as_views, clip_batch
 from generator.training.data import Clip, ClipSource
-from generator.training.networks import Networks, is_trained
-from generator.training.objective import NOISE, PLAN, make_streams, random_for, stage_key
+from generator.training.encoding import Encoders
+from generator.training.networks import Networks
+from generator.training.objective import NOISE, PLAN, POSTERIOR, PREVIEW, make_streams, random_for, stage_key
+from generator.training.preview import Preview, make_preview
+from generator.training.processes import Processes
 from generator.training.recipe import Recipe
 from generator.training.stage_config import DenoiserStage
-from generator.training.step import Draw, draw_step, join_draws, step_loss
+from generator.training.step import Batch, Draw, draw_step, join_draws, step_loss
 from generator.training.streams import Plan
 
 
@@ -27,89 +29,96 @@ class _Pass:
     clips: list[Clip]
     latents: list[Tensor]
     draw: Draw
+    text: TextEncoder
 
 
 class Denoising:
     """An `Objective`. Each clip has its own random numbers, so it does not matter how a step's clips are shared out."""
 
     def __init__(
-        self, recipe: Recipe, stage: DenoiserStage, sources: Mapping[str, ClipSource], networks: Networks
+        self,
+        recipe: Recipe,
+        stage: DenoiserStage,
+        sources: Mapping[str, ClipSource],
+        networks: Networks,
+        processes: Processes,
     ) -> None:
-        for name, weight in networks.denoiser.named_parameters():
-            weight.requires_grad_(is_trained(stage, name))
+        self._recipe, self._stage, self._networks, self._processes = recipe, stage, networks, processes
+        self._key = stage_key(recipe, stage)
         if networks.draft_parts:
-            networks.draft_parts.text.requires_grad_(stage.trains == "everything")
-        self._stage, self._networks, self._key = stage, networks, stage_key(recipe, stage)
-        self._latents: WeakKeyDictionary[Clip, Tensor] = WeakKeyDictionary()
-        self.model: nn.Module = _Loss(networks, stage, recipe.model.sampling.empty_layout)
-        shapes = [
-            (shape.clips * (shape.views or 1), shape.frames, 1)
-            if stage.unrelated_views
-            else (shape.clips, shape.frames, shape.views)
-            for shape in stage.batches
-        ]
-        self.streams = make_streams(recipe, stage, sources, shapes)
+            networks.draft_parts.autoencoder.to(processes.device)
+        self._encoders = Encoders(networks, processes.device, recipe.model.size, recipe.cache)
+        self.model: nn.Module = _Loss(networks, stage, recipe.model.sampling.empty_layout, processes.sharded)
+        self.blocks = [*networks.blocks(), networks.denoiser.condition_image_adapter]
+        self.streams = make_streams(recipe, stage, sources, stage.requests())
         weights = [shape.weight for shape in stage.batches], list(recipe.weights_of(stage).values())
-        self.plan = Plan((*self._key, PLAN), stage.schedule.steps, [size for size, _, _ in shapes], *weights)
+        sizes = [size for size, _, _ in stage.requests()]
+        self.plan = Plan((*self._key, PLAN), stage.schedule.steps, sizes, *weights)
 
-    def passes(self, step: int, items: list[Clip], first: int) -> list[tuple[float, Any]]:
-        """Clips with as many views go together."""
+    def share(self, step: int) -> slice:
         shape = self._stage.batches[self.plan.shapes[step]]
-        config, joined = shape.step_config(self._stage.step), (shape.views or 1) if self._stage.unrelated_views else 1
-        by_views = defaultdict(list)
+        clips, joined = self._processes.share(shape.clips), self._stage.items_per_clip(shape)
+        return slice(clips.start * joined, clips.stop * joined)
+
+    def passes(self, step: int, items: list[Clip]) -> list[tuple[float, Any]]:
+        """Clips with as many views go together."""
+        shape, first = self._stage.batches[self.plan.shapes[step]], self.share(step).start
+        config, joined = shape.step_config(self._stage.step), self._stage.items_per_clip(shape)
+        latents = [
+            self._encoders.latents(clip, partial(random_for, *self._key, POSTERIOR, step, place))
+            for place, clip in enumerate(items, first)
+        ]
+        text, by_views = self._encoders.text_for(items), defaultdict(list)
         for start in range(0, len(items), joined):
-            clips = items[start : start + joined]
-            latents = [self._encoded(clip) for clip in clips]
-            clean = torch.cat(latents, dim=1)[None]
+            part = slice(start, start + joined)
+            clean = torch.cat(latents[part], dim=1)[None]
             draw = draw_step(config, clean, random_for(*self._key, NOISE, step, first + start))
-            by_views[clean.shape[2]].append(_Pass(clips, latents, draw))
+            by_views[clean.shape[2]].append(_Pass(items[part], latents[part], draw, text))
         most = shape.clips_at_once or shape.clips
         groups = [alike[start : start + most] for alike in by_views.values() for start in range(0, len(alike), most)]
         return [(len(group) / shape.clips, _joined(group)) for group in groups]
-
-    def _encoded(self, clip: Clip) -> Tensor:
-        if clip not in self._latents:
-            self._latents[clip] = encode_frames(self._networks.autoencoder, clip.images, self._networks.denoiser.device)
-        return self._latents[clip]
 
     def takes_muon(self, name: str) -> bool:
         """Weights that see only the text, the time or an index get gradients of low rank, on which Muon is wasted."""
         return not any(part in name for part in ("text", "add_", "norm", "pos_embeds"))
 
+    def preview(self) -> Preview:
+        clip, empty_layout = self._preview_clip, self._recipe.model.sampling.empty_layout
+        latents = self._encoders.latents(clip, partial(random_for, *self._key, PREVIEW))
+        text = self._encoders.text_for([clip])
+
+        def batch() -> Batch:
+            return clip_batch([clip], [latents], text, empty_layout, self._stage.adapter)
+
+        return make_preview(self._recipe, self._networks, self.model, clip, batch)
+
+    @cached_property
+    def _preview_clip(self) -> Clip:
+        """From the stage's first data set, in its longest shape."""
+        stream = max(self.streams, key=lambda stream: (stream.frames, stream.views or math.inf))
+        clip = replace(stream, key=(*self._key, PREVIEW), pool=0).make(0).items[0]
+        return replace(clip, cameras_known=False) if self._stage.unrelated_views else clip
+
 
 def _joined(group: list[_Pass]) -> _Pass:
     clips, latents = [clip for one in group for clip in one.clips], [x for one in group for x in one.latents]
-    return _Pass(clips, latents, join_draws([one.draw for one in group]))
+    return _Pass(clips, latents, join_draws([one.draw for one in group]), group[0].text)
 
 
 class _Loss(nn.Module):
-    def __init__(self, networks: Networks, stage: DenoiserStage, empty_layout: float) -> None:
+    def __init__(self, networks: Networks, stage: DenoiserStage, empty_layout: float, sharded: bool) -> None:
         super().__init__()
-        self.denoiser, self.text, self._stage, self._empty_layout = (
-            networks.denoiser,
-            networks.text,
-            stage,
-            empty_layout,
-        )
+        self.denoiser, self.text = networks.denoiser, networks.draft_parts and networks.draft_parts.text
+        self._stage, self._empty_layout, self._sharded = stage, empty_layout, sharded
 
     def forward(self, given: _Pass) -> Tensor:
-        batch = clip_batch(given.clips, given.latents, self.text, self._empty_layout, self._stage.adapter)
-        if self._stage.unrelated_views:
+        stage, empty_layout = self._stage, self._empty_layout
+        batch = clip_batch(given.clips, given.latents, given.text, empty_layout, stage.adapter)
+        if stage.unrelated_views:
             batch = as_views(batch, given.draw.is_reference.shape[2])
-        with _attention_for(batch.clean.device):
-            return step_loss(self.denoiser, batch, given.draw, self._empty_layout, self._stage.box_weight).loss
-
-
-@contextmanager
-def _attention_for(device: torch.device) -> Iterator[None]:
-    """On a CPU, plain half-precision matrix products train several times faster than the fused attention kernel."""
-    if device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
-        yield
-        return
-    before = torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()
-    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
-    try:
-        with sdpa_kernel(SDPBackend.MATH):
-            yield
-    finally:
-        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(before)
+        # Sharded processes gather each block together, so none may skip one.
+        loss = step_loss(self.denoiser, batch, given.draw, empty_layout, stage.box_weight, not self._sharded).loss
+        if loss.requires_grad:
+            return loss
+        # All that is trained was switched off, but the other processes wait for this one's backward pass.
+        return loss + 0 * next(weight for weight in self.parameters() if weight.requires_grad).sum()

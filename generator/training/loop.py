@@ -1,105 +1,127 @@
-"""The optimisation loop, with checkpoints from which it resumes exactly."""
+"""The optimisation loop of one stage."""
 
-import json
+import logging
 import math
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
 from torch import nn
-from tqdm import tqdm
 
-from generator.errors import InputError
-from generator.files import atomic_file
+from generator.training.data import UnreadablePicture
+from generator.training.economy import autocast, fastest_attention
+from generator.training.interrupts import deferred_interrupts
 from generator.training.loader import load
+from generator.training.monitor import Monitor
 from generator.training.objective import Objective
-from generator.training.optimizer import make_optimizers
+from generator.training.processes import Processes, accumulating
 from generator.training.recipe import Recipe
+from generator.training.stage_config import StageConfig
+from generator.training.state import Checkpoint
+from generator.training.trainable import Trainable
+from generator.training.update import Update
 
-Weights = dict[str, nn.Parameter]
-
-
-def run_stage(recipe: Recipe, number: int, objective: Objective, folder: Path, progress: bool) -> None:
-    """Trains to the schedule's last step, from the stage's checkpoint in `folder` if there is one."""
-    stage, model, settings = recipe.stages[number], objective.model, _settings(recipe, number)
-    path, steps = folder / f"{stage.name}.state.safetensors", stage.schedule.steps
-    weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    optimizers = make_optimizers(weights, stage.optimizer, objective.takes_muon, getattr(torch, recipe.precision))
-    losses = _restore(path, settings, weights, optimizers) if path.exists() else []
-    model.train()
-    device, remaining = next(model.parameters()).device.type, range(len(losses), steps)
-    with tqdm(
-        desc=stage.name, initial=len(losses), total=steps, unit="step", smoothing=0.005, disable=not progress
-    ) as bar:
-        for step, items in zip(remaining, load(objective.streams, objective.plan, remaining), strict=True):
-            total = 0.0
-            for share, given in objective.passes(step, items, 0):
-                with torch.autocast(device, torch.bfloat16, enabled=recipe.precision == "bfloat16"):
-                    loss = share * model(given)
-                if loss.requires_grad:
-                    loss.backward()
-                total += loss.item()
-            if not math.isfinite(total):
-                raise FloatingPointError(f"the loss of {stage.name} is {total} at step {step}; lower learning_rate")
-            losses.append(total)
-            if stage.optimizer.max_gradient_norm:
-                nn.utils.clip_grad_norm_(weights.values(), stage.optimizer.max_gradient_norm)
-            rate = stage.schedule.rate_at(step)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate
-                optimizer.step()
-                optimizer.zero_grad()
-            if len(losses) % recipe.save_every == 0 or len(losses) == steps:
-                _save(path, settings, weights, optimizers, losses)
-            bar.set_postfix(loss=f"{sum(losses[-100:]) / len(losses[-100:]):.4f}", refresh=False)
-            bar.update()
-    model.eval()
+_log = logging.getLogger("simreal")
 
 
-def _settings(recipe: Recipe, number: int) -> str:
-    """All that a stage's weights depend on, but for its own number of steps, so that a run can be lengthened."""
-    stages = recipe.stages[: number + 1]
-    include: dict[str, Any] = {
-        "model": {"size", "denoiser", "checkpoint", "base", "draft_parts"},
-        "data": {name for stage in stages for name in recipe.weights_of(stage)},
-        "stages": set(range(len(stages))),
-    } | dict.fromkeys(("start", "parts", "seed"), True)
-    settings = recipe.model_dump(mode="json", include=include, exclude_defaults=True)
-    del settings["stages"][-1]["schedule"]["steps"]
-    return json.dumps(settings)
+class StageRun:
+    """Goes on from the checkpoint if there is one, whose weights `trainable` must hold already."""
 
+    def __init__(
+        self,
+        recipe: Recipe,
+        stage: StageConfig,
+        objective: Objective,
+        trainable: Trainable,
+        checkpoint: Checkpoint,
+        processes: Processes,
+    ) -> None:
+        self._recipe, self._stage, self._objective = recipe, stage, objective
+        self._checkpoint, self._processes, self._frozen = checkpoint, processes, trainable.frozen_digest
+        self._model: nn.Module = processes.spread(objective.model, objective.blocks).train()
+        self._weights, self._history = trainable.weights(), checkpoint.history()
+        self._update = Update(self._weights, stage.optimizer, objective.takes_muon, getattr(torch, recipe.precision))
+        if self._history.losses:
+            checkpoint.load_update(self._weights, self._update)
+        self._newly_unreadable: list[UnreadablePicture] = []
 
-def _save(
-    path: Path, settings: str, weights: Weights, optimizers: list[torch.optim.Optimizer], losses: list[float]
-) -> None:
-    tensors = {f"model.{name}": weight.detach() for name, weight in weights.items()}
-    for name, weight in weights.items():
-        for optimizer in optimizers:
-            tensors |= {f"optimizer.{name}.{key}": value for key, value in optimizer.state.get(weight, {}).items()}
-    tensors["losses"] = torch.tensor(losses)
-    with atomic_file(path) as staged:
-        save_file({key: value.contiguous() for key, value in tensors.items()}, staged, {"settings": settings})
+    def run(self, folder: Path, progress: bool) -> None:
+        """To the schedule's last step. After Ctrl-C or SIGTERM it saves, and raises `KeyboardInterrupt`."""
+        recipe, processes, losses = self._recipe, self._processes, self._history.losses
+        steps = range(len(losses), self._stage.schedule.steps)
+        with ExitStack() as stack:
+            interrupted = stack.enter_context(deferred_interrupts())
+            monitor = None
+            if processes.is_first:
+                monitor = stack.enter_context(Monitor(folder, self._stage, len(losses), progress))
+            batches = load(
+                self._objective.streams, self._requests, steps, recipe.workers, self._newly_unreadable.append
+            )
+            for step, items in zip(steps, stack.enter_context(closing(batches)), strict=False):
+                own = self._add_gradients(self._objective.passes(step, items))
+                loss, faults, stops = processes.sum([own, len(self._newly_unreadable), interrupted.is_set()])
+                figures = self._apply(step, loss)
+                if faults:
+                    self._count_unreadable()
+                if monitor:
+                    monitor.step(losses, figures | {"unreadable_pictures": len(self._history.unreadable)})
+                if stops or self._is_due(recipe.save_every):
+                    self._save(monitor)
+                if stops:
+                    if processes.is_first:
+                        _log.info("Saved %s at step %d. Run the same command to go on.", self._stage.name, len(losses))
+                    raise KeyboardInterrupt
+                if recipe.preview_every and self._is_due(recipe.preview_every) and (monitor or processes.sharded):
+                    preview = self._objective.preview()
+                    if monitor and preview:
+                        monitor.preview(len(losses), preview)
+            if processes.most(interrupted.is_set()):
+                raise KeyboardInterrupt
 
+    def _requests(self, step: int) -> list[list[int]]:
+        return self._objective.plan.requests(step)[self._objective.share(step)]
 
-@torch.no_grad()
-def _restore(path: Path, settings: str, weights: Weights, optimizers: list[torch.optim.Optimizer]) -> list[float]:
-    """The loss of each step made so far."""
-    try:
-        with safe_open(path, "pt") as file:
-            stored = (file.metadata() or {}).get("settings")
-        tensors = load_file(path)
-    except SafetensorError as error:
-        raise InputError(f"is damaged ({error}); delete it to train this stage again", path) from error
-    if stored != settings:
-        raise InputError("was made by another recipe; choose another folder, or pass --overwrite to start again", path)
-    owners = {weight: optimizer for optimizer in optimizers for weight in optimizer.param_groups[0]["params"]}
-    for key, value in tensors.items():
-        kind, _, name = key.partition(".")
-        if kind == "model":
-            weights[name].copy_(value)
-        elif kind == "optimizer":
-            name, _, field = name.rpartition(".")
-            owners[weights[name]].state[weights[name]][field] = value.to(weights[name].device, copy=True)
-    return tensors["losses"].tolist()
+    def _add_gradients(self, passes: list[tuple[float, Any]]) -> float:
+        """Gives this process's part of the step's loss."""
+        processes, precision, total = self._processes, self._recipe.precision, 0.0
+        if processes.sharded:
+            # Clips with different numbers of views may have made more passes elsewhere, and all must keep in step.
+            passes += [(0.0, passes[0][1])] * (processes.most(len(passes)) - len(passes))
+        for number, (share, given) in enumerate(passes, 1):
+            with accumulating(self._model, number < len(passes)), fastest_attention(processes.device, precision):
+                with autocast(processes.device, precision):
+                    loss = share * self._model(given)
+                # The processes' gradients are averaged, but the shares are of the whole step already.
+                self._update.scaler.scale(loss * processes.count).backward()
+            total += loss.item()
+        return total
+
+    def _apply(self, step: int, loss: float) -> dict[str, float]:
+        """Changes the weights, and gives the figures for the curves."""
+        rate, scaler = self._stage.schedule.rate_at(step), self._update.scaler
+        norm = self._update.apply(rate)
+        if not math.isfinite(loss + norm) and not self._update.may_overflow():
+            advice = "lower learning_rate" + (", or set precision: bfloat16" if scaler.is_enabled() else "")
+            cause = f"its loss is {loss:g} and its gradients' norm {norm:g}"
+            raise FloatingPointError(f"{self._stage.name} diverged at step {step + 1}: {cause}; {advice}")
+        self._history.losses.append(loss)
+        scale = {"loss_scale": scaler.get_scale()} if scaler.is_enabled() else {}
+        return {"learning_rate": rate, "gradient_norm": norm, **scale}
+
+    def _count_unreadable(self) -> None:
+        for fault in self._processes.gather(self._newly_unreadable):
+            if fault.file not in self._history.unreadable and self._processes.is_first:
+                _log.warning("%s; clips with this picture are skipped", fault)
+            self._history.unreadable[fault.file] = fault.cause
+        self._newly_unreadable.clear()
+
+    def _is_due(self, every: int) -> bool:
+        done = len(self._history.losses)
+        return done % every == 0 or done == self._stage.schedule.steps
+
+    def _save(self, monitor: Monitor | None) -> None:
+        if monitor:
+            monitor.flush()
+        self._checkpoint.save(self._weights, self._frozen, self._update, self._history, self._processes.is_first)
+        self._processes.wait()

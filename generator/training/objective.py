@@ -9,40 +9,53 @@ import torch
 from torch import nn
 
 from generator.training.data import Clip, ClipSource, Key
+from generator.training.preview import Preview
 from generator.training.recipe import Recipe
-from generator.training.stage_config import StageConfig
+from generator.training.stage_config import Request, StageConfig
 from generator.training.streams import Plan, Stream
 
-PLAN, CLIPS, NOISE, POSTERIOR = range(4)
+PLAN, CLIPS, NOISE, POSTERIOR, LORA, PREVIEW = range(6)
 """What a stage's random numbers are for."""
 
 
 class Objective(Protocol):
     model: nn.Module
-    """Calling it on one of `passes` gives that pass's mean loss. Weights that need no gradient are frozen."""
+    """Calling it on one of `passes` gives that pass's mean loss."""
+    blocks: list[nn.Module]
+    """The parts of `model` that FSDP gathers one at a time."""
     streams: list[Stream]
     plan: Plan
 
-    def passes(self, step: int, items: list[Any], first: int) -> list[tuple[float, Any]]:
-        """A step's items from number `first` on, as passes through the model, each with its share of the step."""
+    def share(self, step: int) -> slice:
+        """This process's part of a step's items."""
+        ...
+
+    def passes(self, step: int, items: list[Any]) -> list[tuple[float, Any]]:
+        """Those items as passes through the model, each with its share of the whole step."""
         ...
 
     def takes_muon(self, name: str) -> bool: ...
+
+    def preview(self) -> Preview | None: ...
 
 
 def stage_key(recipe: Recipe, stage: StageConfig) -> Key:
     return recipe.seed, zlib.crc32(stage.name.encode())
 
 
+def seed_for(*key: int) -> int:
+    return int(np.random.default_rng(key).integers(2**63))
+
+
 def random_for(*key: int) -> torch.Generator:
-    return torch.Generator().manual_seed(int(np.random.default_rng(key).integers(2**63)))
+    return torch.Generator().manual_seed(seed_for(*key))
 
 
 def make_streams(
     recipe: Recipe,
     stage: StageConfig,
     sources: Mapping[str, ClipSource],
-    shapes: list[tuple[int, int, int | None]],
+    shapes: list[Request],
     cut: Callable[[list[Clip], Key], list[Any]] | None = None,
 ) -> list[Stream]:
     """In a `Plan`'s order. A shape is the items that count as one of a pool's batches, then frames and views."""

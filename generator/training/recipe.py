@@ -1,18 +1,18 @@
 """A training recipe: the YAML file that `simreal train` takes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from generator.config import Config, find_config, overlay, read_yaml, validate
+from generator.config import Config, find_config, validate
 from generator.draft.config import PartsConfig
 from generator.errors import InputError
-from generator.settings import ModelConfig, find_model
+from generator.settings import ModelConfig
 from generator.training.datasets import DataSet
+from generator.training.reading import recipe_data
 from generator.training.stage_config import AutoencoderStage, DenoiserStage, StageConfig
-
-DENOISER_FILE, PARTS_FILE = "denoiser.safetensors", "parts.safetensors"
 
 
 class Recipe(Config):
@@ -26,10 +26,22 @@ class Recipe(Config):
     stages: tuple[StageConfig, ...] = Field(min_length=1)
     """Each goes on from the weights of the one before."""
     seed: int = Field(0, ge=0, lt=2**63)
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    """Of the passes through the network. The weights that are trained stay in float32."""
+    parallel: Literal["ddp", "fsdp"] = "ddp"
+    """Whether each of several processes holds the whole model, or a shard of it."""
+    gradient_checkpointing: bool = False
+    offload_text: bool = False
+    """SD3's text encoders rest in main memory between steps."""
+    cache: Path | None = None
+    """A folder for the outputs of SD3's VAE and text encoders."""
+    workers: int = Field(0, ge=0, le=256)
+    """Processes that make clips ahead for each training process."""
     compile: bool = False
     """Use torch.compile, which needs a C++ compiler."""
     save_every: PositiveInt = 200
+    preview_every: NonNegativeInt = 1000
+    """0 for no previews."""
 
     def weights_of(self, stage: StageConfig) -> dict[str, float]:
         """The data sets that a stage mixes."""
@@ -52,6 +64,8 @@ class Recipe(Config):
         denoiser, trains = self.model.denoiser, [stage.trains for stage in self.stages]
         if self.start == "sd3" and self.model.base is None:
             raise ValueError("`start: sd3` needs model.base")
+        if self.cache and self.model.base is None:
+            raise ValueError("cache is for SD3's encoders; the draft model's are quicker than a disk")
         if self.parts:
             if trains[0] != "autoencoder":
                 raise ValueError("with new parts, the first stage must train the autoencoder")
@@ -72,37 +86,43 @@ class Recipe(Config):
         return self
 
 
-def read_recipe(name_or_path: str | Path) -> Recipe:
-    """A recipe in `sim_configs/training/`, or the user's file."""
+class Changed(str):
+    """A recipe's name or file with changes as for `--set`, which can go wherever the name can."""
+
+    changes: Sequence[str]
+
+    def __new__(cls, name_or_path: str | Path, changes: Sequence[str]) -> Self:
+        name = super().__new__(cls, name_or_path)
+        name.changes = changes
+        return name
+
+
+def read_recipe(name_or_path: str | Path, changes: Sequence[str] = ()) -> Recipe:
+    """A recipe in `sim_configs/training/` or the user's file, with `changes` as for `--set`."""
     path = find_config("training", name_or_path)
-    data = read_yaml(path)
-    if isinstance(data, dict) and isinstance(data.get("model"), dict):
-        _anchor_paths(data, path.absolute().parent)
-        _complete_model(data, path)
-    return validate(Recipe, data, path)
+    data = recipe_data(path, name_or_path.changes if isinstance(name_or_path, Changed) else changes)
+    try:
+        return _with_the_models_noise(validate(Recipe, data, path))
+    except InputError as error:
+        raise InputError(error.cause, path, _as_written(str(error.place), data)) from None
 
 
-def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
-    model, sets = data["model"], data.get("data")
-    places = [(model, key) for key in ("checkpoint", "base", "draft_parts")]
-    places += [(config, "path") for config in sets.values()] if isinstance(sets, dict) else []
-    for config, key in places:
-        if isinstance(config, dict) and isinstance(config.get(key), str):
-            config[key] = folder / Path(config[key]).expanduser()
-    if "extends" in model and model["extends"] != "draft" and (folder / str(model["extends"])).exists():
-        model["extends"] = folder / str(model["extends"])
+def _with_the_models_noise(recipe: Recipe) -> Recipe:
+    """A stage that does not say otherwise is trained on the noise levels that the model is sampled with."""
+    sampling, stages = recipe.model.sampling, list(recipe.stages)
+    implied = {"shift": sampling.shift, "level_per_frame": sampling.sampler == "queue"}
+    for number, stage in enumerate(stages):
+        if isinstance(stage, DenoiserStage):
+            changes = {key: value for key, value in implied.items() if value and key not in stage.step.model_fields_set}
+            stages[number] = stage.model_copy(update={"step": stage.step.model_copy(update=changes)})
+    return recipe.model_copy(update={"stages": tuple(stages)})
 
 
-def _complete_model(data: dict[str, Any], path: Path) -> None:
-    """Lays `model` over the one that it extends, and names the files of whatever starts without one."""
-    model = {"name": path.stem} | data["model"]
-    if "extends" in model:
-        try:
-            model = overlay(find_model(str(model.pop("extends"))).model_dump(), model)
-        except InputError as error:
-            raise InputError(str(error), path, "model.extends") from None
-    if data.setdefault("start", "checkpoint" if "checkpoint" in model else "scratch") != "checkpoint":
-        model["checkpoint"] = DENOISER_FILE
-    if data.get("parts"):
-        model["draft_parts"] = PARTS_FILE
-    data["model"] = model
+def _as_written(place: str, data: dict[str, Any]) -> str:
+    """A key as `--set` takes it: without the kind that pydantic puts after a data set or stage, and that by name."""
+    parts = place.split(".")
+    if parts[0] in ("data", "stages"):
+        del parts[2:3]
+    if parts[0] == "stages" and parts[1:] and isinstance(stage := data["stages"][int(parts[1])], dict):
+        parts[1] = str(stage.get("name", parts[1]))
+    return ".".join(parts)

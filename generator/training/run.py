@@ -1,84 +1,102 @@
 """A whole training run: from a recipe to a folder that works as `--model`."""
 
+import gc
+import logging
 from collections.abc import Mapping
-from itertools import chain
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-import yaml
-from safetensors.torch import save
-
-from generator.config import Config
-from generator.draft.config import parts_config_file
-from generator.draft.parts import DraftParts
-from generator.errors import InputError
-from generator.files import atomic_file, atomic_folder, check_output_folder
-from generator.model.denoiser import Denoiser
-from generator.settings import MODEL_FILE, default_device
 from generator.training.autoencoding import Autoencoding
+from generator.training.checks import check_data, check_setup
 from generator.training.data import ClipSource
 from generator.training.denoising import Denoising
-from generator.training.loop import run_stage
-from generator.training.networks import start_networks
+from generator.training.economy import economise
+from generator.training.folder import CHECKPOINTS, check_folder, claimed, export, report_unreadable
+from generator.training.loop import StageRun
+from generator.training.networks import Networks, Start
 from generator.training.objective import Objective
-from generator.training.recipe import DENOISER_FILE, PARTS_FILE, Recipe
+from generator.training.processes import Processes
+from generator.training.recipe import Recipe
 from generator.training.stage_config import DenoiserStage
+from generator.training.state import Checkpoint
+from generator.training.trainable import Trainable
 
-CHECKPOINTS = "checkpoints"
-_MARKER = "recipe.json"
-_PARTS_SIZES = parts_config_file(Path(PARTS_FILE)).name
-_RUN_FILES = (CHECKPOINTS, MODEL_FILE, DENOISER_FILE, PARTS_FILE, _PARTS_SIZES)
+_log = logging.getLogger("simreal")
 
 
 def train(
     recipe: Recipe, sources: Mapping[str, ClipSource], folder: Path, overwrite: bool = False, progress: bool = True
 ) -> None:
-    """Starts a run in `folder`, or resumes the one there; `overwrite` starts that again."""
-    check_output_folder(folder, _MARKER, overwrite=True)
-    if overwrite or not (folder / _MARKER).exists():
-        with atomic_folder(folder, _MARKER, overwrite, _RUN_FILES) as staged:
-            (staged / _MARKER).write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
-    try:
-        (folder / CHECKPOINTS).mkdir(exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", folder) from error
-    networks = start_networks(recipe, torch.device(default_device()))
-    assert networks.draft_parts is not None
-    if recipe.compile:
-        shapes = sum(len(stage.batches) for stage in recipe.stages if isinstance(stage, DenoiserStage))
-        _compile_blocks(networks.denoiser, shapes)
-    for number, stage in enumerate(recipe.stages):
+    """Starts a run in `folder`, or resumes the one there; `overwrite` starts that again.
+
+    `sources` has the clips of each of the recipe's data sets. Under a launcher, every process calls this.
+    """
+    processes = Processes(recipe)
+    check_setup(recipe, folder, processes)
+    check_folder(folder)
+    checkpoints = [Checkpoint(recipe, number, folder / CHECKPOINTS) for number in range(len(recipe.stages))]
+    unfinished = [
+        number
+        for number, stage in enumerate(recipe.stages)
+        if overwrite or len(checkpoints[number].history().losses) < stage.schedule.steps
+    ]
+    check_data(recipe, [recipe.stages[number] for number in unfinished], sources)
+    run = _Run(recipe, sources, processes, checkpoints, Start(recipe, processes.device))
+    # Loaded before the folder is touched, so that bad weights do not cost an earlier run.
+    run.load_start()
+    processes.wait()
+    with claimed(folder, recipe, overwrite) if processes.is_first else nullcontext():
+        processes.wait()
+        for number in unfinished:
+            if number != unfinished[0]:
+                # The last stage's hooks form cycles, which would keep its networks on the device.
+                gc.collect()
+            run.stage(number, progress).run(folder, progress)
+        if processes.is_first:
+            export(recipe, run.networks_before(len(recipe.stages)), folder)
+            report_unreadable({k: v for c in checkpoints for k, v in c.history().unreadable.items()}, folder)
+        processes.wait()
+
+
+@dataclass
+class _Run:
+    """Each stage, and the export, starts from files: so none inherits another's sharding, compiling or rounding."""
+
+    recipe: Recipe
+    sources: Mapping[str, ClipSource]
+    processes: Processes
+    checkpoints: list[Checkpoint]
+    start: Start
+    _unused: Networks | None = None
+
+    def load_start(self) -> None:
+        self._unused = self.start.networks()
+
+    def networks_before(self, number: int) -> Networks:
+        networks, self._unused = self._unused or self.start.networks(), None
+        for earlier in range(number):
+            self._trainable(earlier, networks).merge()
+        return networks
+
+    def stage(self, number: int, progress: bool) -> StageRun:
+        recipe, stage, networks = self.recipe, self.recipe.stages[number], self.networks_before(number)
+        trainable = self._trainable(number, networks)
+        if progress and self.processes.is_first:
+            size = sum(weight.numel() for weight in trainable.weights().values())
+            _log.info("Stage %s trains %s weights on %s", stage.name, f"{size:,}", self.processes)
         objective: Objective
         if isinstance(stage, DenoiserStage):
-            objective = Denoising(recipe, stage, sources, networks)
+            economise(recipe, networks, self.processes.sharded)
+            objective = Denoising(recipe, stage, self.sources, networks, self.processes)
         else:
-            objective = Autoencoding(recipe, stage, sources, networks.draft_parts.autoencoder)
-        run_stage(recipe, number, objective, folder / CHECKPOINTS, progress)
-    export(recipe, networks.denoiser, networks.draft_parts, folder)
+            assert networks.draft_parts is not None
+            objective = Autoencoding(recipe, stage, self.sources, networks.draft_parts.autoencoder, self.processes)
+        return StageRun(recipe, stage, objective, trainable, self.checkpoints[number], self.processes)
 
-
-def _compile_blocks(denoiser: Denoiser, shapes: int) -> None:
-    """Block by block: the blocks share their compiled code, and all batch shapes with as many images do too."""
-    kinds = denoiser.transformer_blocks, denoiser.temporal_transformer_blocks, denoiser.crossview_transformer_blocks
-    for block in chain(*kinds):
-        block.compile(dynamic=False)
-    torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 8 * shapes)
-
-
-def export(recipe: Recipe, denoiser: Denoiser, parts: DraftParts, folder: Path) -> None:
-    """Half-precision weights and the files that describe them. `model.yaml` comes last."""
-    for module, name in ((denoiser, DENOISER_FILE), (parts, PARTS_FILE)):
-        tensors = {key: x.half() if x.is_floating_point() else x for key, x in module.state_dict().items()}
-        with atomic_file(folder / name) as staged:
-            staged.write_bytes(save({key: x.contiguous() for key, x in tensors.items()}))
-    with atomic_file(folder / _MARKER) as staged:
-        staged.write_text(recipe.model_dump_json(indent=1), encoding="utf-8")
-    _write_yaml(parts.config, folder / _PARTS_SIZES)
-    files = {"checkpoint": Path(DENOISER_FILE), "draft_parts": Path(PARTS_FILE)}
-    _write_yaml(recipe.model.model_copy(update=files), folder / MODEL_FILE)
-
-
-def _write_yaml(config: Config, path: Path) -> None:
-    data = config.model_dump(mode="json", exclude_none=True)
-    with atomic_file(path) as staged:
-        staged.write_text(yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120), encoding="utf-8")
+    def _trainable(self, number: int, networks: Networks) -> Trainable:
+        """With as much of the stage's training as has been saved."""
+        trainable = Trainable(self.recipe, self.recipe.stages[number], networks)
+        if self.checkpoints[number].path.exists():
+            self.checkpoints[number].load_weights(trainable.weights(), trainable.frozen_digest)
+        return trainable

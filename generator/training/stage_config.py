@@ -8,6 +8,8 @@ from generator.config import Config
 from generator.model.config import LATENT_STRIDE
 from generator.training.step_config import Probability, ReferenceFrames, StepConfig, TaskShares
 
+Request = tuple[int, int, int | None]
+"""How many clips a step asks its data sets for, and their frames and views."""
 _Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -59,6 +61,9 @@ class AutoencoderStage(_Stage):
     box_weight: PositiveFloat = 1.0
     """How many times the loss counts where boxes are small enough for their lines to merge."""
 
+    def requests(self) -> list[Request]:
+        return [(self.batch, 1, 1)]
+
 
 class BatchShape(Config):
     clips: PositiveInt
@@ -79,9 +84,19 @@ class BatchShape(Config):
         return stage.model_copy(update={key: value for key, value in changes.items() if value is not None})
 
 
+class LoraConfig(Config):
+    rank: PositiveInt = 16
+    alpha: PositiveInt | None = None
+    """The low-rank product is scaled by this over the rank. If unset, by 1."""
+    blocks: tuple[Literal["joint", "temporal", "crossview"], ...] = Field(
+        ("joint", "temporal", "crossview"), min_length=1
+    )
+
+
 class DenoiserStage(_Stage):
-    trains: Literal["new_modules", "new_modules_and_adapter", "everything"]
+    trains: Literal["new_modules", "new_modules_and_adapter", "everything", "lora"]
     """New modules are the temporal and cross-view blocks, their mixers, and the camera and index embeddings."""
+    lora: LoraConfig = LoraConfig()
     adapter: bool = True
     """Whether the layout is given at all."""
     unrelated_views: bool = False
@@ -91,10 +106,22 @@ class DenoiserStage(_Stage):
     box_weight: PositiveFloat = 1.0
     """How many times the loss counts where a box is drawn."""
 
+    def items_per_clip(self, shape: BatchShape) -> int:
+        """How many of a data set's clips make one of the batch's."""
+        return (shape.views or 1) if self.unrelated_views else 1
+
+    def requests(self) -> list[Request]:
+        return [
+            (shape.clips * self.items_per_clip(shape), shape.frames, 1 if self.unrelated_views else shape.views)
+            for shape in self.batches
+        ]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.trains == "new_modules_and_adapter" and not self.adapter:
             raise ValueError("the adapter cannot be trained with `adapter: false`")
+        if self.trains != "lora" and self.lora != LoraConfig():
+            raise ValueError("lora applies only with `trains: lora`")
         if self.unrelated_views and any(shape.views is None for shape in self.batches):
             raise ValueError("with unrelated_views, each batch shape must give its views")
         return self

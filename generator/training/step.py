@@ -34,7 +34,7 @@ class Draw:
     """The random part of a step. Fields without a shape are bool [B]."""
 
     sigma: Tensor
-    """[B]."""
+    """[B], or [B, T]."""
     noise: Tensor
     """[B, T, V, C, 2h, 2w]."""
     is_reference: Tensor
@@ -72,7 +72,8 @@ def draw_step(config: StepConfig, clean: Tensor, random: torch.Generator) -> Dra
     def happens(probability: float, *shape: int) -> Tensor:
         return (torch.rand(clips, *shape, generator=random) < probability).to(clean.device)
 
-    level = (torch.randn(clips, generator=random).sigmoid() * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
+    levels = (clips, frames) if config.level_per_frame else (clips,)
+    level = (torch.randn(levels, generator=random).sigmoid() * TIMESTEPS).long().clamp(max=TIMESTEPS - 1)
     tasks = config.tasks
     shares = [tasks.video_prediction, tasks.image_prediction, tasks.video_generation, tasks.image_generation]
     task = torch.multinomial(torch.tensor(shares), clips, replacement=True, generator=random).to(clean.device)
@@ -111,20 +112,26 @@ def join_draws(draws: Sequence[Draw]) -> Draw:
 
 
 def step_loss(
-    denoiser: nn.Module, batch: Batch, draw: Draw, empty_layout: float = 0.0, box_weight: float = 1.0
+    denoiser: nn.Module,
+    batch: Batch,
+    draw: Draw,
+    empty_layout: float = 0.0,
+    box_weight: float = 1.0,
+    may_skip: bool = True,
 ) -> StepResult:
     """The squared error of the predicted clean latents, which is the velocity's weighted by sigma squared.
 
     `denoiser` is a `Denoiser`, or one wrapped by torch.compile or for distributed training. Latent cells that a
-    box's lines touch count `box_weight` times, which keeps a small model from ignoring distant road users.
+    box's lines touch count `box_weight` times, which keeps a small model from ignoring distant road users. With
+    `may_skip`, the temporal blocks are not run if they are off in every clip.
     """
-    levels = torch.where(draw.is_reference, 0, draw.sigma[:, None, None])
+    levels = torch.where(draw.is_reference, 0, per_clip(draw.sigma, draw.is_reference))
     sigma, timesteps = per_clip(levels, batch.clean), levels * TIMESTEPS
     clean = batch.clean
     if draw.jitter is not None and draw.jitter_scale is not None:
         clean = torch.where(per_clip(draw.is_reference, clean), clean * draw.jitter_scale + draw.jitter, clean)
     noisy = sigma * draw.noise + (1 - sigma) * clean
-    temporal = draw.temporal if draw.temporal.any() else False
+    temporal = False if may_skip and not draw.temporal.any() else draw.temporal
     velocity = denoiser(noisy, timesteps, _drop_conditions(batch, draw, empty_layout), temporal=temporal)
     # At sigma 0 the error is exactly zero, so reference images count only in the denominator.
     error = (noisy - sigma * velocity - clean).square()

@@ -1,4 +1,4 @@
-"""The settings of one training step of the denoiser."""
+"""The settings of one training step of the denoiser. Reading them loads no torch."""
 
 import math
 from typing import Annotated, Self
@@ -6,7 +6,6 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from generator.config import Config
-from generator.sampling.schedule import DEFAULT_SHIFT
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 ReferenceFrames = PositiveInt | Annotated[dict[PositiveInt, PositiveFloat], Field(min_length=1)]
@@ -64,4 +63,6 @@ class StepConfig(Config):
     """The chance of each of their images to be clean in image prediction."""
     reference_jitter: Jitter | None = None
     dropout: Dropout = Dropout()
-    shift: PositiveFloat = DEFAULT_SHIFT
+    shift: PositiveFloat = 3.0
+    level_per_frame: bool = False
+    """Each frame has a noise level of its own, as a model that is sampled as a queue needs."""
