@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from generator.config import Config
+from generator.training.step_config import Probability
+
+OptionalPart = Literal["boxes", "map", "calibration"]
 
 
 class DataSetBase(Config):
@@ -37,11 +40,17 @@ class RealData(DataSetBase):
     path: Path
     """Relative to the recipe that gives it."""
     split: str | None = None
-    fps: PositiveFloat = 10.0
-    allow_missing: tuple[Literal["boxes", "map", "calibration"], ...] = ()
-    """Parts that may be absent. Such a clip is trained with that condition dropped."""
-    captioner: str | None = None
+    fps: float = Field(10.0, gt=0, le=1000)
+    cameras: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """Names. If unset, the paper's: all, except for the portrait camera of Argoverse 2."""
+    allow_missing: tuple[OptionalPart | Literal["images"], ...] = ()
+    """Parts that may be absent. That condition is then dropped; a scene without images is left out."""
+    captioner: Annotated[str, Field(min_length=1)] | None = None
     """A vision-language model's name or folder. Without one, captions are written from the labels."""
+    shuffle_fields: bool = True
+    """Whether a caption's five fields come in a random order."""
+    drop_fields: tuple[Probability, Probability, Probability] = (0.04, 0.08, 0.16)
+    """How often a clip's captions go without their surroundings, their objects and their description."""
 
 
 DataSet = Annotated[PreviewData | RealData, Field(discriminator="kind")]

@@ -1,0 +1,104 @@
+"""Recorded pictures at the model's size, quickly, and names that tell them apart."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from bridge.scene import FileBytes, ParquetCell, Reference, VideoFrame
+from bridge.sources.footage import read_pictures
+from generator.errors import InputError
+from generator.training.data import UnreadablePicture
+
+_JPEG_START = b"\xff\xd8"
+_MAX_SIDE_PX = 8192
+_HEADROOM = {8: 2.0, 4: 2.0, 2: 1.5}
+"""A JPEG is decoded at 1/n of its size if that leaves so many times the wanted size. Any nearer, and detail aliases."""
+
+
+def load_pictures(pictures: Sequence[Reference], size: tuple[int, int]) -> NDArray[np.uint8]:
+    """[N, H, W, 3], stretched to the width and height `size`. Raises `UnreadablePicture`."""
+    pixels, others = np.empty((len(pictures), size[1], size[0], 3), np.uint8), []
+    with as_unreadable():
+        for row, picture in enumerate(pictures):
+            if not isinstance(picture, VideoFrame) and (data := picture.read_bytes()).startswith(_JPEG_START):
+                pixels[row] = _shrunk_jpeg(data, size, picture)
+            else:
+                others.append(row)
+        pixels[others] = read_pictures([pictures[row] for row in others], size)
+    return pixels
+
+
+@contextmanager
+def as_unreadable() -> Iterator[None]:
+    """Around the reading of pictures: a fault in one does not end a run."""
+    try:
+        yield
+    except InputError as error:
+        raise UnreadablePicture(error.file or "", str(InputError(error.cause, place=error.place))) from error
+
+
+def _shrunk_jpeg(data: bytes, size: tuple[int, int], picture: FileBytes | ParquetCell) -> NDArray[np.uint8]:
+    """The decoder does most of the shrinking, by leaving out each block's high frequencies.
+
+    It is strict: damage inside the data is a fault, where most decoders would paint the rest of the picture grey.
+    """
+    try:
+        height, width = map(int, simplejpeg.decode_jpeg_header(data)[:2])
+        if max(width, height) > _MAX_SIDE_PX:
+            raise ValueError(f"it is larger than the limit of {_MAX_SIDE_PX} pixels a side")
+        part = next((n for n, room in _HEADROOM.items() if min(width / size[0], height / size[1]) >= n * room), 1)
+        decoded = simplejpeg.decode_jpeg(data, min_width=-(-width // part), min_height=-(-height // part))
+    except ValueError as error:
+        raise InputError(f"cannot be read as a picture: {error}", picture.file, picture.place) from error
+    return _resized(decoded, (width / part, height / part), size, part)
+
+
+def _resized(
+    decoded: NDArray[np.uint8], extent: tuple[float, float], size: tuple[int, int], part: int
+) -> NDArray[np.uint8]:
+    """As Pillow's bilinear filter would from the full size, which is `part` times `extent`.
+
+    `extent` is a little less than the decoded size where a side is no multiple of `part`.
+    """
+    steps = extent[0] / size[0], extent[1] / size[1]
+    across, down = (_kernel(step, part) for step in steps)
+    smooth = cv2.sepFilter2D(decoded, -1, across, down, borderType=cv2.BORDER_REFLECT)
+    if extent == (decoded.shape[1], decoded.shape[0]):
+        return np.asarray(cv2.resize(smooth, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+    source = np.array([[steps[0], 0, (steps[0] - 1) / 2], [0, steps[1], (steps[1] - 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(smooth, source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8)
+
+
+def _kernel(step: float, part: int) -> NDArray[np.float32]:
+    """The blur of a triangle filter `step` pixels wide, less that of the decoder and of linear interpolation."""
+    variance = max(0.0, (step**2 - 1) / 6 - (1 - part**-2) / 12)
+    if variance <= 0.5:
+        return np.array([variance / 2, 1 - variance, variance / 2], np.float32)
+    reach = math.ceil(2.5 * math.sqrt(variance))
+    weights = np.exp(-(np.arange(-reach, reach + 1) ** 2) / (2 * variance))
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def picture_id(picture: Reference, size: tuple[int, int]) -> str:
+    """It changes whenever the pixels may have."""
+    length, modified_ns = _stat(picture)
+    return f"{picture.file}|{picture.place or ''}|{length}|{modified_ns}|{size[0]}x{size[1]}"
+
+
+def picture_name(picture: Reference) -> str:
+    """Tells apart the pictures of one camera in one scene, and stays when the data set is moved or copied."""
+    return f"{picture.file.name}|{picture.place or ''}|{_stat(picture)[0]}"
+
+
+def _stat(picture: Reference) -> tuple[int, int]:
+    try:
+        stat = picture.file.stat()
+    except OSError as error:
+        raise UnreadablePicture(picture.file, f"cannot be read: {error.strerror}") from error
+    return stat.st_size, stat.st_mtime_ns
