@@ -70,6 +70,7 @@ def _print_score(score: dict[str, Any]) -> None:
     events, rows = score["events"], []
     for event in events[:_MOST_EVENTS]:
         detail = f" with {event['name']}" if "name" in event else ""
+        detail += "" if event.get("at_fault", True) else " (not the ego's fault)"
         rows.append((f"{event['time_s']:.2f} s", event["kind"].replace("_", " ") + detail))
     rows += [("", f"and {len(events) - _MOST_EVENTS:,} more")] if len(events) > _MOST_EVENTS else []
     print_table([*rows, (f"{score['duration_s']:.2f} s", score["ending"])])

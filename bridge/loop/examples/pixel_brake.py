@@ -12,7 +12,7 @@ from bridge.loop import Briefing, Control, Observation
 BRAKING_RANGE_M = 30.0
 HOLD_S = 0.6
 """How long the brake stays on after a sighting, since generated frames flicker."""
-LEAST_PIXELS = 3
+LEAST_PIXELS = 4
 HALF_LANE_M, AIM_M = 1.75, 20.0
 
 
@@ -46,9 +46,9 @@ class Agent:
         cars = (blue - red > 40) & (blue - green > 25)
         reach = np.ones((picture.shape[0] // 10, 3), np.uint8)
         over_a_car = cv2.dilate(cars.astype(np.uint8), reach, anchor=(1, 0)) > 0
-        walkers = (red - green > 35) & (red - blue > 25) & ~over_a_car  # Tail lights are red too.
+        walkers = (red - green > 45) & (red - blue > 40) & ~over_a_car  # Tail lights are red too.
         # Each with the height at which its colour ends, and how far aside it matters: a walker may be about to cross.
-        for mask, height_m, half_width_m in [(cars, 0.25, 0.9), (walkers, 0.6, 2.6)]:
+        for mask, height_m, half_width_m in [(cars, 0.25, 0.9), (walkers, 0.6, 2.2)]:
             forward, left = self.places(mask, picture, height_m)
             in_path = (forward < BRAKING_RANGE_M) & (np.abs(left - offset - slope * forward) < half_width_m)
             if in_path.sum() >= LEAST_PIXELS:

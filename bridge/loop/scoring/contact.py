@@ -11,6 +11,7 @@ from bridge.scene import Boxes
 from bridge.scene.poses import Floats, rotation_matrices
 
 HORIZON_S = 5.0
+_STANDING_SPEED = 0.1
 _APART_S = 1.0
 """Touching the same object again within this time is the same collision."""
 
@@ -71,7 +72,9 @@ class Contacts:
             if track not in self._touched_s:
                 collision = {"time_s": time_s, "name": name, "track": track, "category": boxes.category[row]}
                 relative = float(np.linalg.norm(state.velocity[row] - state.velocity[ego]))
-                collision |= {"side": _side(normal[row], state.ego.heading), "ego_speed": state.ego.speed}
+                side, speed = _side(normal[row], state.ego.heading), state.ego.speed
+                is_at_fault = abs(speed) > _STANDING_SPEED and side != ("rear" if speed > 0 else "front")
+                collision |= {"side": side, "at_fault": is_at_fault, "ego_speed": speed}
                 found.append(collision | {"relative_speed": relative})
             self._touched_s[track] = now_s
         found.sort(key=lambda collision: collision["time_s"])

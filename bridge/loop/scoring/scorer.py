@@ -59,7 +59,9 @@ class Scorer:
         """A figure that the source gives no means to judge is None."""
         collisions, nearest = self._contacts.collisions, self._contacts.nearest
         share = self._off_road_m / self._distance_m if self._distance_m else 0.0
-        penalty = math.prod(_COLLISION_FACTORS.get(one["category"], _VEHICLE_FACTOR) for one in collisions)
+        # Scripted and replayed traffic does not give way, and an agent should not pay for that.
+        caused = (collision["category"] for collision in collisions if collision["at_fault"])
+        penalty = math.prod(_COLLISION_FACTORS.get(category, _VEHICLE_FACTOR) for category in caused)
         penalty *= _RED_LIGHT_FACTOR ** len(self._lights.runs) * (1 - share)
         off_road = {"seconds": self._off_road_s, "distance_m": self._off_road_m, "share": share}
         return _rounded(

@@ -115,7 +115,7 @@ def test_a_hung_agent_does_not_outlive_a_killed_run(tmp_path):
         ("rig = 'av2'\ndef act(seen): ...", (), "--rig cannot be given"),
         ("", ("--control-hz", 15), "15 Hz is not a whole multiple"),
         ("", ("--agent-timeout", 0), "--agent-timeout"),
-        ("", ("--agent", "nobody"), "not an example agent (pixel_brake, route_follower)"),
+        ("", ("--agent", "nobody"), "pixel_brake, route_follower)"),
         ("", ("--replay",), "either an agent"),
     ],
 )

@@ -35,7 +35,7 @@ def test_running_into_a_standing_car(tmp_path):
     score = score_of(scenario(tmp_path, init={"Ego": start(100), "Parked": start(127.5, 0)}))
     # The bumpers are at 103 and 126.5 m.
     hit = {"time_s": 2.35, "name": "Parked", "track": "Parked", "category": "car", "side": "front"}
-    assert score["collisions"] == [hit | {"ego_speed": 10, "relative_speed": 10}]
+    assert score["collisions"] == [hit | {"at_fault": True, "ego_speed": 10, "relative_speed": 10}]
     assert score["least_time_to_collision"] == {"seconds": 0, "time_s": 2.35, "name": "Parked"}
     assert (score["driving_score"], score["route_completion"], score["distance_m"]) == (60, 1, 50)
     assert [(event["kind"], event["time_s"]) for event in score["events"]] == [
@@ -60,6 +60,7 @@ def test_a_collision_between_two_steps_is_found_and_can_end_the_run(tmp_path):
     score = score_of(source, fps=1, stop_on_collision=True)
     assert [(hit["time_s"], hit["side"]) for hit in score["collisions"]] == [(1.4, "rear")]
     assert (score["ending"], score["duration_s"]) == ("the ego collided", 2)
+    assert not score["collisions"][0]["at_fault"] and score["infraction_penalty"] == 1
 
 
 def test_each_kind_of_object_has_its_penalty_and_a_bridge_or_a_near_miss_has_none():
