@@ -44,8 +44,8 @@ def evaluate_consistency(
         if not (whole := recording.whole_frames):
             raise InputError("has no frame with a picture from every camera", source)
         # The middle of each stretch, since the first frames of a rendered video may be real ones.
-        chosen = sorted({whole[int((step + 0.5) * len(whole) / frames)] for step in range(min(frames, len(whole)))})
-        chosen = whole if frames >= len(whole) else chosen
+        count = min(frames, len(whole))
+        chosen = [whole[int((step + 0.5) * len(whole) / count)] for step in range(count)]
         comparison, views = RigComparison(recording.scene.rig), Views(recording.scene)
         if not comparison.pairs:
             raise InputError("no two of its cameras overlap", source)

@@ -28,8 +28,11 @@ class Backbone:
 
 
 def over_time(features: Features) -> Features:
-    """[..., T, D] to [..., 2 D]: what the frames show, then how much that changes from one to the next."""
-    return np.concatenate([features.mean(axis=-2), np.abs(np.diff(features, axis=-2)).mean(axis=-2)], axis=-1)
+    """[T, D] to [2 D]: what the frames show, then the root of their summed squared steps from one to the next.
+
+    A mean step would be so small beside the content that motion hardly counted.
+    """
+    return np.concatenate([features.mean(axis=0), np.linalg.norm(np.diff(features, axis=0), axis=0)])
 
 
 def framewise(image: Backbone) -> Backbone:
