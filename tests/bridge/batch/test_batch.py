@@ -181,7 +181,8 @@ def test_a_worker_loads_its_model_once(tmp_path, monkeypatch):
     monkeypatch.setattr(generator, "load", lambda *arguments: loads.append(arguments) or load(*arguments))
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
     runner = Runner()
-    assert runner.handle({"options": {"seconds": 0.1, "rig": "front"}, "model": "draft", "device": "cpu"}) == {}
+    setup = {"command": "render", "options": {"seconds": 0.1, "rig": "front"}, "model": "draft", "device": "cpu"}
+    assert runner.handle(setup) == {}
     assert runner.handle({"source": "cut_in", "out": str(tmp_path / "a")}) == {}
     assert runner.handle({"source": "absent", "out": str(tmp_path / "b")})["fault"] == "input"
     assert runner.handle({"source": "cut_in", "out": str(tmp_path / "c")}) == {}
