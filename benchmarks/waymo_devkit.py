@@ -26,7 +26,7 @@ def devkit(file: Path, out: Path) -> None:
     points, rows = [], defaultdict(list)
     for number, payload in enumerate(tf.data.TFRecordDataset(str(file))):
         frame = dataset_pb2.Frame.FromString(payload.numpy())
-        images, projections, _, top_pose = frame_utils.parse_range_image_and_camera_projection(frame)
+        images, _, _, top_pose = frame_utils.parse_range_image_and_camera_projection(frame)
         cartesian = frame_utils.convert_range_image_to_cartesian(frame, images, top_pose)
         hit = {name: np.reshape(i[0].data, i[0].shape.dims)[..., 0] > 0 for name, i in images.items()}
         points.append(np.concatenate([cartesian[name].numpy()[hit[name]] for name in sorted(images)]))

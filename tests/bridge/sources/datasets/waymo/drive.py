@@ -126,7 +126,13 @@ class Drive:
             (3, message((1, vehicle(frame / 10)))),
             (4, [message((1, n), (2, data), (3, message((1, at))), (5, s)) for n, data, at, s in self.images(frame)]),
             (5, lasers),
-            (6, [message((1, box(b)), (3, 1), (4, i), (12, box(s) if s else [])) for i, b, s in self.labels(frame)]),
+            (
+                6,
+                [
+                    message((1, box(b)), (3, 1), (4, i), (11, "FRONT" if s else []), (12, box(s) if s else []))
+                    for i, b, s in self.labels(frame)
+                ],
+            ),
             (10, [] if frame else list(self.features)),
             (11, point(np.multiply(self.drift, frame))),
         )

@@ -24,7 +24,7 @@ def test_boxes_overlap_waymos_own_projections(waymo, version):
     iou, _ = overlaps(scene, file)
     assert len(iou) == 62 and np.median(iou) > 0.95
     # A pinhole misses slivers at a picture's edge. Through Waymo's lens model every box overlaps.
-    assert overlaps(scene, file, distorted=True)[0].min() > 0.5
+    assert overlaps(scene, file, distorted=True)[0].min() > 0.9
 
 
 def test_both_versions_give_one_scene(waymo, tmp_path):
