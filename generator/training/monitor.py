@@ -54,7 +54,7 @@ class Monitor:
         (self._folder / PREVIEWS).mkdir(exist_ok=True)
         with atomic_file(self._folder / PREVIEWS / f"{self._name}-{step:06d}.mp4") as staged:
             staged.write_bytes(
-                imageio.mimwrite("<bytes>", list(preview.frames), format="mp4", fps=preview.fps, macro_block_size=2)  # type: ignore[call-overload]
+                imageio.mimwrite("<bytes>", list(preview.frames), format="mp4", fps=preview.fps, macro_block_size=2)
             )
         pictures, gif = [Image.fromarray(frame) for frame in preview.frames], io.BytesIO()
         for picture in pictures:

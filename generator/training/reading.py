@@ -61,7 +61,7 @@ def _parse(change: str) -> Data:
     try:
         # A folder's name is taken as typed, even if it is a number or has a colon or # in it.
         is_path = parts[-1] in ("path", "cache", "base", "checkpoint", "extends") and text != "null" and text[:1] != "{"
-        value = text if is_path else yaml.safe_load(text)
+        value: Any = text if is_path else yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError):
         raise InputError(f"{text!r} is not valid YAML", "--set", key) from None
     for part in reversed(parts):

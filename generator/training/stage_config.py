@@ -33,7 +33,7 @@ class OptimizerConfig(Config):
     kind: Literal["adamw", "muon"] = "adamw"
     """`muon` is Muon for the large matrices, and AdamW without weight decay for the rest."""
     betas: tuple[_Beta, _Beta] = (0.9, 0.999)
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     max_gradient_norm: PositiveFloat | None = None
 
 
@@ -89,7 +89,7 @@ class LoraConfig(Config):
     alpha: PositiveInt | None = None
     """The low-rank product is scaled by this over the rank. If unset, by 1."""
     blocks: tuple[Literal["joint", "temporal", "crossview"], ...] = Field(
-        ("joint", "temporal", "crossview"), min_length=1
+        default=("joint", "temporal", "crossview"), min_length=1
     )
 
 
