@@ -144,7 +144,10 @@ class Trajectory:
             last = _curvature(node, "curvatureEnd", first)
             self._bends.append(_Bend(holder is not None, first, last, _length(node), node.number("hOffset", 0.0)))
             holders += [holder] if holder else []
-            self._read_time(node, "timeStart")
+            if node is nodes[0] and not node.has("timeStart") and self._shape.has("timeEnd"):
+                self._times.append(0.0)
+            else:
+                self._read_time(node, "timeStart")
         self._read_time(self._shape, "timeEnd")
         return holders
 

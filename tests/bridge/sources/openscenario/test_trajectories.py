@@ -161,3 +161,9 @@ def test_with_no_map_a_trajectory_hands_its_speed_to_the_next(tmp_path):
     second = event(follow(polyline((20, 0), (20, 30))), on_state("event", "first", "endTransition"))
     player = play_with_no_map(tmp_path, act(first, second), init={"Ego": teleport(at(0, 0)) + speed(10)})
     assert [state_at(player, time_s).place[:2] for time_s in (3, 7)] == [pytest.approx((20, y)) for y in (10, 30)]
+
+
+def test_a_timed_spline_starts_at_zero_unless_it_says(tmp_path):
+    segments = (tag("ClothoidSplineSegment", curvatureStart=0, length=20, **time) for time in ({}, {"timeStart": 4}))
+    player = play(tmp_path, init={"Ego": start(100) + follow(tag("ClothoidSpline", *segments, timeEnd=5), "relative")})
+    assert [state_at(player, time_s).place.x for time_s in (2, 4.5)] == pytest.approx([110, 130])
