@@ -67,7 +67,7 @@ def evaluate_model(
         scenes = [scenes[index] for index in random.permutation(len(scenes))]
         backbones = load_backbones(backbone, video_backbone, inception_weights, i3d_weights)
         real, generated = (FeatureSet(*backbones, plan.video_frames) for _ in range(2))
-        log.info(introduction(config, choice and choice.reason))
+        log.info(introduction(config, choice.reason if choice else None))
         result |= {"model": config.name, "sampling": config.sampling.model_dump(), "clips": [], "skipped": []}
         # The weights are loaded once there is a clip to give them.
         loaded: Callable[[], Any] = cache(lambda: generator.load(choice.model) if choice else model)

@@ -37,7 +37,7 @@ class Recording:
     def read(self, frames: Sequence[int], size: tuple[int, int]) -> Pictures:
         """[N, V, H, W, 3] of whole frames."""
         chosen = self.pictures[list(frames)]
-        return read_pictures(list(chosen.flat), size).reshape(*chosen.shape, *size[::-1], 3)
+        return read_pictures(chosen.ravel().tolist(), size).reshape(*chosen.shape, *size[::-1], 3)
 
 
 def open_recording(

@@ -117,7 +117,7 @@ def _grey(picture: Pictures) -> Image:
 
 
 def _warp(image: Image | Pictures, pixels: Image) -> Image:
-    return np.asarray(cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(image, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)
 
 
 def _mean(image: Image) -> Image:
