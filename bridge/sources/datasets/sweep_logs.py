@@ -78,7 +78,7 @@ def require_unique(table: Columns, cause: str, *columns: NDArray) -> None:
 
 def box_sizes(table: Columns, *names: str) -> Floats:
     size = table.numbers(*names)
-    sensible = ((size >= 0) & (size <= MAX_BOX_SIZE_M)).all(axis=1)
+    sensible = (size.min(axis=1) >= 0) & (size.max(axis=1) <= MAX_BOX_SIZE_M)
     table.require(sensible, f"the size {{}} is not between 0 and {MAX_BOX_SIZE_M:g} m", size)
     return size
 
@@ -87,7 +87,7 @@ def pinholes(table: Columns, names: NDArray[np.object_], columns: Sequence[str],
     """A camera for each row. The columns are fx, fy, cx, cy, width and height."""
     require_unique(table, "this camera is listed twice", names)
     values = table.numbers(*columns)
-    table.require((values[:, :2] > 0).all(axis=1) & (values[:, 4:] >= 16).all(axis=1), "{} has no lens or size", names)
+    table.require((values[:, :2].min(axis=1) > 0) & (values[:, 4:].min(axis=1) >= 16), "{} has no lens or size", names)
     return {
         name: Camera(name, int(width), int(height), np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), mount)
         for name, (fx, fy, cx, cy, width, height), mount in zip(names, values, mounts, strict=True)

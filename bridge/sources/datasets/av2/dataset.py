@@ -127,7 +127,11 @@ def _build_scene(found: _Log, fps: float, seconds: float | None) -> Scene:
     }
     calibration = [folder / name for name in log.CALIBRATION_FILES] if cameras else []
     origin = Origin(
-        files=(folder / POSE_FILE, *filter(None, [found.cuboids and found.cuboids.file, map_file]), *calibration),
+        files=(
+            folder / POSE_FILE,
+            *filter(None, [found.cuboids.file if found.cuboids else None, map_file]),
+            *calibration,
+        ),
         ego=logs.EGO,
         notes=("Argoverse 2 states no time of day or weather; that of a clear day is used.",),
         absent=tuple(part for part, there in present.items() if not there),

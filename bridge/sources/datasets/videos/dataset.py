@@ -95,7 +95,7 @@ def _shots(drive: Drive, timeline: Timeline, camera: str, time_s: Floats) -> Sho
             raise InputError(f"has {count} frames, but the video that it belongs to has {info.frames}", layout_file)
         frames += own
         pictures += [VideoFrame(file, frame - start) for frame in own]
-        layouts += [layout_file and VideoFrame(layout_file, frame - start) for frame in own]
+        layouts += [VideoFrame(layout_file, frame - start) if layout_file else None for frame in own]
     return Shots(np.array(frames) / timeline.fps, pictures, layouts=layouts)
 
 

@@ -51,7 +51,7 @@ class _Video:
     def frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         for packet in self.container.demux(self.stream):
             if not packet.is_corrupt:
-                yield from ((frame.time, frame) for frame in self.stream.decode(packet) if frame.pts is not None)
+                yield from ((frame.time, frame) for frame in self.stream.decode(packet) if frame.time is not None)
 
     def frames_from(self, time_s: float, start_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
         """From a frame at or before that time. Some containers seek past it, so they are asked for earlier ones."""
@@ -81,7 +81,7 @@ class _Video:
             low, high = (low, middle) if next(self.packets_from(middle), None) is None else (middle, high)
         stamps = [(p.dts if p.pts is None else p.pts, p.dts) for p in self.packets_from(low)]
         shown_s, decoded_s = (
-            max((s[i] * self.tick_s for s in stamps if s[i] is not None), default=start_s) for i in (0, 1)
+            max((tick * self.tick_s for s in stamps if (tick := s[i]) is not None), default=start_s) for i in (0, 1)
         )
         # Frames are stored out of order, so where a file was cut the one shown last may follow some that are lost.
         return max(start_s, decoded_s if start_s + stated_s - shown_s > CUT_FROM_S else shown_s)

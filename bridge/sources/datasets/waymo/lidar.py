@@ -46,7 +46,7 @@ class Laser:
         around = np.pi * (1 - (2 * columns + 1) / width) - np.arctan2(mount[1, 0], mount[0, 0])
         rays = np.column_stack([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)])
         distance, intensity = ranges[rows, columns, :2].T
-        points = transform_points(mount, rays * distance[:, None])
+        points = transform_points(mount, np.asarray(rays * distance[:, None], np.float64))
         if poses is not None:
             pose = poses[rows, columns].astype(np.float64)
             turn = rotation_matrices(quaternion_from_euler(pose[:, 2], pose[:, 1], pose[:, 0]))

@@ -156,7 +156,7 @@ def _shots(segment: Segment, frames: _Frames, rig: Rig, box_time_s: Floats) -> l
     fired_s = frames.time_s[frame] + np.where(np.abs(late_s) < _HALF_SWEEP_S, late_s, 0)
     own_rows = (np.flatnonzero(names == camera.name) for camera in rig.cameras)
     return [
-        Shots(fired_s[rows], [segment.pictures[row] for row in rows], poses[rows], box_time_s[frame[rows]])
+        Shots(fired_s[rows], [segment.pictures[row] for row in rows.tolist()], poses[rows], box_time_s[frame[rows]])
         for rows in own_rows
     ]
 
