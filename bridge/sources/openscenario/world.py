@@ -1,7 +1,6 @@
 """The state of a running scenario: its entities, and the controls that move them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -81,13 +80,6 @@ class Control:
         """`travel` at a steady acceleration."""
         speed = self.entity.state.speed
         return (speed + acceleration * seconds / 2) * seconds, speed + acceleration * seconds
-
-    def stepped(self, speed_after: Callable[[float], float], seconds: float) -> tuple[float, float]:
-        """`travel` for a speed that is a function of the seconds from now. A step goes at the speed it ends with.
-
-        That is half a step ahead of the exact integral, and a trigger is seen half a step late on average.
-        """
-        return speed_after(self.world.step_s) * seconds, speed_after(seconds)
 
     def steer(self, seconds: float, distance: float, speed: float) -> tuple[Place, bool]:
         """Where that travel leads; the flag is False if the road ended first."""

@@ -22,7 +22,8 @@ class _Profile(Control):
         self._pace = pace
 
     def travel(self, seconds: float) -> tuple[float, float]:
-        return self.stepped(lambda ahead_s: self._pace.at(self.elapsed_s + ahead_s)[1], seconds)
+        distance_m, speed = self._pace.at(self.elapsed_s + seconds)
+        return distance_m - self._pace.at(self.elapsed_s)[0], speed
 
     def is_done(self) -> bool:
         return self.elapsed_s >= self._pace.end_s - SAME_TIME_S

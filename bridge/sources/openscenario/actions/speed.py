@@ -17,27 +17,17 @@ class _SpeedChange(Control):
         self._shape, self._span_s, self._initial, self._target = shape, span_s, entity.state.speed, target
 
     def travel(self, seconds: float) -> tuple[float, float]:
-        return self.stepped(self._speed_after, seconds)
-
-    def _speed_after(self, seconds: float) -> float:
-        if self.elapsed_s + seconds >= self._span_s - SAME_TIME_S:
-            return self._target
-        share = self._shape.value((self.elapsed_s + seconds) / self._span_s)
-        return self._initial + (self._target - self._initial) * share
+        if math.isinf(self._span_s):
+            return super().travel(seconds)
+        if self.elapsed_s >= self._span_s:
+            return self._target * seconds, self._target
+        before, after = self.elapsed_s / self._span_s, (self.elapsed_s + seconds) / self._span_s
+        change = self._target - self._initial
+        gained = change * self._span_s * (self._shape.area(after) - self._shape.area(before))
+        return self._initial * seconds + gained, self._initial + change * self._shape.value(after + 1e-12)
 
     def is_done(self) -> bool:
         return self.elapsed_s >= self._span_s - SAME_TIME_S
-
-
-class _SpeedChangeOverDistance(_SpeedChange):
-    """Integrated exactly, since the file says where it is to end."""
-
-    def travel(self, seconds: float) -> tuple[float, float]:
-        if self.is_done() or math.isinf(self._span_s):
-            return super().travel(seconds)
-        before, after = self.elapsed_s / self._span_s, (self.elapsed_s + seconds) / self._span_s
-        gained = (self._target - self._initial) * self._span_s * (self._shape.area(after) - self._shape.area(before))
-        return self._initial * seconds + gained, self._speed_after(seconds)
 
 
 class _SpeedHold(Control):
@@ -80,7 +70,7 @@ class _SpeedChase(Control):
         self._spent_s += step_s * (self._acceleration / needed if needed else 1.0)
 
     def travel(self, seconds: float) -> tuple[float, float]:
-        return self.stepped(lambda ahead_s: self.entity.state.speed + self._acceleration * ahead_s, seconds)
+        return self.accelerated(self._acceleration, seconds)
 
 
 def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
@@ -113,8 +103,7 @@ def read_speed_action(node: ScenarioNode, world: World) -> PrivateAction:
         if 0 < span_s < (least_s := span_at_rate(dynamics.shape, final - initial, limit)) - SAME_TIME_S:
             world.repair(f"{entity.name}'s change of speed was held to its limit of {limit:g} m/s2 (line {node.line}).")
             span_s = least_s
-        change = _SpeedChangeOverDistance if dynamics.dimension == "distance" else _SpeedChange
-        control: Control = change(world, entity, dynamics.shape, span_s, final)
+        control: Control = _SpeedChange(world, entity, dynamics.shape, span_s, final)
         if other is not None and continuous:
             control = _SpeedChase(world, entity, dynamics.shape, span_s, other, target)
         elif is_held:

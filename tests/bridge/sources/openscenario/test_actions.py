@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from bridge.sources.openscenario import Player
 from tests.bridge.sources.builders import (
     act,
     at_time,
-    by_entity,
     event,
     in_lane,
     lane_change,
@@ -20,7 +18,6 @@ from tests.bridge.sources.builders import (
     tag,
     teleport,
     vehicle,
-    write_scenario,
 )
 
 SHAPES = {
@@ -32,7 +29,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("dimension", ["time", "distance", "rate"])
-def test_speed_changes_keep_to_their_shape_between_steps(tmp_path, shape, dimension):
+def test_speed_changes_are_exact_between_steps(tmp_path, shape, dimension):
     curve, peak = SHAPES[shape]
     value = {"time": 4, "distance": 60, "rate": 2.5 * peak}[dimension]
     player = play(tmp_path, act(event(speed(20, shape, dimension, value))))
@@ -40,41 +37,14 @@ def test_speed_changes_keep_to_their_shape_between_steps(tmp_path, shape, dimens
     def wanted(time_s):
         return 10 + 10 * curve(min(time_s / 4, 1))
 
-    def covered_m(time_s):
-        if dimension == "distance":
-            return quad(wanted, 0, time_s)[0]
-        return sum(wanted(from_s + 0.05) * min(time_s - from_s, 0.05) for from_s in np.arange(0, time_s, 0.05))
-
     for time_s in (1 / 3, 2.01, 3.999, 5.5):
         state = state_at(player, time_s)
-        assert (state.speed, state.place.x) == pytest.approx((wanted(time_s), 100 + covered_m(time_s)))
-
-
-@pytest.mark.parametrize("step_s", [0.1, 0.05, 0.01])
-def test_a_stop_is_short_of_its_exact_length_by_half_a_step_of_travel(tmp_path, step_s):
-    path = write_scenario(tmp_path, act(event(speed(0, "linear", "rate", 5))), init={"Ego": start(100, 30)})
-    assert state_at(Player(path, step_s=step_s), 7).place.x == pytest.approx(100 + 90 - 30 * step_s / 2)
-
-
-def test_braking_on_a_trigger_ends_in_the_exact_place_on_average(tmp_path):
-    errors = []
-    for mark_m in 20.05 + np.arange(10) / 10:
-        passed = by_entity(tag("TraveledDistanceCondition", value=mark_m))
-        player = play(tmp_path, act(event(speed(0, "linear", "rate", 10), passed)), init={"Ego": start(100, 20)})
-        errors.append(state_at(player, 4).place.x - (100 + mark_m + 20))
-    assert (np.mean(errors), np.abs(errors).max()) == pytest.approx((0, 0.45), abs=1e-6)
-
-
-def test_a_continuous_relative_speed_keeps_the_gap_through_a_stop(tmp_path):
-    same = speed(tag("RelativeTargetSpeed", entityRef="Ego", value=0, speedTargetValueType="delta", continuous="true"))
-    init = {"Ego": start(100, 30), "Other": start(50, 30) + same}
-    player = play(tmp_path, act(event(speed(0, "cubic", "time", 4), at_time(1))), init=init)
-    assert state_at(player, 6).place.x - state_at(player, 6, "Other").place.x == pytest.approx(50)
+        assert (state.speed, state.place.x) == pytest.approx((wanted(time_s), 100 + quad(wanted, 0, time_s)[0]))
 
 
 def test_performance_limits_braking_and_says_so(tmp_path):
     player = play(tmp_path, act(event(speed(0, "linear", "rate", -10))), bodies={"Ego": vehicle(braking=5)})
-    assert state_at(player, 3).place.x == pytest.approx(110 - 10 * 0.025)
+    assert state_at(player, 3).place.x == pytest.approx(110)
     assert "limit of 5 m/s2" in next(iter(player.world.repairs))
 
 

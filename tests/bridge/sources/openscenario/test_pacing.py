@@ -26,16 +26,11 @@ def profile(*entries, mode="position", **limits):
     return tag("PrivateAction/LongitudinalAction/SpeedProfileAction", constraints, *nodes, followingMode=mode)
 
 
-def lead_m(speed):
-    """Over the exact integral from 10 m/s, when each step of 0.05 s goes at the speed that it ends with."""
-    return (speed - 10) * 0.025
-
-
 def test_a_profile_joins_its_entries_and_an_untimed_one_takes_the_limit(tmp_path):
     player = play(tmp_path, act(event(profile((2, 20), (1, 20), (None, 0), maxDeceleration=5))))
     states = [state_at(player, time_s) for time_s in (1, 3, 5, 8)]
     assert [(s.place.x, s.speed) for s in states] == [
-        pytest.approx((x + lead_m(v), v)) for x, v in [(112.5, 15), (150, 20), (180, 10), (190, 0)]
+        pytest.approx(p) for p in [(112.5, 15), (150, 20), (180, 10), (190, 0)]
     ]
 
 
@@ -47,7 +42,7 @@ def test_the_mode_follow_keeps_to_its_limit_on_jerk(tmp_path, entries, end_s, x)
     states = [state_at(player, step / 20) for step in range(end_s * 20 + 1)]
     assert np.abs(np.diff([state.speed for state in states], 2)).max() * 400 == pytest.approx(2, abs=1e-3)
     assert states[-1].speed == pytest.approx(entries[-1][1], abs=1e-4)
-    assert x is None or states[-1].place.x == pytest.approx(x + lead_m(entries[-1][1]), abs=1e-3)
+    assert x is None or states[-1].place.x == pytest.approx(x, abs=1e-3)
 
 
 @given(st.floats(0, 30), st.floats(0, 30), st.floats(0.1, 300), st.floats(0.1, 30))

@@ -21,8 +21,7 @@ def test_frames_hold_the_state_at_exactly_their_time(tmp_path, fps, frames):
     story = act(event(speed(30, "linear", "rate", 2), at_time(1)))
     scene = read(write_scenario(tmp_path, story, bodies={"Ego": vehicle(axle=-0.5)}), fps=fps, seconds=5)
     time_s = np.arange(frames) / fps
-    steps = np.arange(101) / 20
-    x = np.interp(time_s, steps, 99.5 + np.cumsum(10 + 2 * np.maximum(steps - 1, 0)) / 20)
+    x = 100 + 10 * time_s + np.maximum(time_s - 1, 0) ** 2
     assert scene.time_s == pytest.approx(time_s)
     assert np.allclose(scene.ego.position, np.column_stack([x - 0.5, 0 * x - 2, 0 * x]), rtol=0, atol=1e-6)
     assert np.allclose(scene.boxes.pose.position, np.column_stack([x + 1, 0 * x - 2, 0 * x + 0.75]), rtol=0, atol=1e-6)
