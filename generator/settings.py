@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Tag, model_validator
 
-from generator.config import Config, find_config, read_yaml, shipped_names, validate
+from generator.config import Config, find_config, overlay, read_yaml, shipped_names, validate
 from generator.errors import InputError
 from generator.model.config import TIMESTEPS, DenoiserConfig
 
@@ -177,7 +177,7 @@ def read_model(path: Path, extended_by: tuple[Path, ...] = ()) -> ModelConfig:
                 parent = _model_file(str(data.pop("extends")), folder)
             except InputError as error:
                 raise InputError(str(error), path, "extends") from None
-            data = _overlay(read_model(parent, (*extended_by, path.resolve())).model_dump(), data)
+            data = overlay(read_model(parent, (*extended_by, path.resolve())).model_dump(), data)
     return validate(ModelConfig, data, path)
 
 
@@ -196,9 +196,3 @@ def _model_file(name_or_path: str | Path, folder: Path) -> Path:
     if path.suffix in (".pth", ".safetensors"):
         raise InputError("is a checkpoint; name it as `checkpoint` in a model YAML file, and give that file", path)
     return path
-
-
-def _overlay(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return base | {key: _overlay(base.get(key), value) for key, value in changes.items()}
-    return changes

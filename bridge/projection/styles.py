@@ -58,7 +58,8 @@ def _nuscenes_strokes(elements: Sequence[MapElement]) -> list[Stroke]:
 
 
 def _av2_strokes(elements: Sequence[MapElement]) -> list[Stroke]:
-    sides: list[Stroke] = [(GREEN, side) for lane in _traffic_lanes(elements) for side in lane_sides(lane)]
+    lanes = [lane for lane in elements if lane.is_traffic_lane or (lane.kind, lane.subtype) == ("lane", "biking")]
+    sides: list[Stroke] = [(GREEN, side) for lane in lanes for side in lane_sides(lane)]
     return sides + _outlines(elements, "drivable_area", BLUE) + _outlines(elements, "crosswalk", RED)
 
 

@@ -79,7 +79,7 @@ def _references(columns: Columns, name: str) -> References:
     return references
 
 
-def _matrices(columns: Columns, name: str) -> Floats:
+def read_matrices(columns: Columns, name: str) -> Floats:
     column = columns.arrow(name, _MATRIX)
     columns.require(column.is_valid().to_numpy(zero_copy_only=False), f"{name} is null")
     matrices = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, 4, 4)
@@ -93,7 +93,7 @@ def _matrices(columns: Columns, name: str) -> Floats:
 def _sweeps(columns: Columns, frames: int) -> tuple[Sweep | None, ...]:
     data, formats = _references(columns, "data"), columns.values("format", pa.string())
     columns.require(data.astype(bool), "data is null")
-    sweeps = map(Sweep, data, formats, columns.numbers("time_s")[:, 0], _matrices(columns, "world_from_points"))
+    sweeps = map(Sweep, data, formats, columns.numbers("time_s")[:, 0], read_matrices(columns, "world_from_points"))
     return tuple(map(dict(zip(columns.frames(frames).tolist(), sweeps, strict=True)).get, range(frames)))
 
 
@@ -116,7 +116,7 @@ def read_captures(folder: Path, read: Callable[[Path], Columns], frames: int, ri
     return Captures(
         pictures=_references(columns, "picture")[rows],
         time_s=time_s[rows],
-        world_from_ego=_matrices(columns, "world_from_ego")[rows],
+        world_from_ego=read_matrices(columns, "world_from_ego")[rows],
         box_time_s=box_time_s[rows],
         layouts=_references(columns, "layout")[rows],
         sweeps=_sweeps(read(folder / SWEEP_FILE), frames) if (folder / SWEEP_FILE).exists() else (None,) * frames,

@@ -69,7 +69,7 @@ def _column(file: Path, modified_ns: int, column: str, row_group: int) -> pa.Chu
 
 @dataclass(frozen=True, slots=True)
 class VideoFrame:
-    """Frame `index` of a video, counted from 0 in order of display. It has no bytes of its own."""
+    """What a video shows at `index` / its frame rate. It has no bytes of its own."""
 
     file: Path
     index: int

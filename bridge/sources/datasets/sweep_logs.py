@@ -1,4 +1,4 @@
-"""What Waymo and Argoverse 2 share: logs labelled at each turn of a 10 Hz LiDAR."""
+"""What the readers of logs that are labelled at turns of a LiDAR share."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -50,13 +50,17 @@ def scene_boxes(
     ahead_m: float,
     file: Path,
 ) -> Boxes:
-    """The labels at those times, and the recording car, whose centre is `ahead_m` from its rear axle."""
+    """The labels at those times, and the recording car."""
     count = len(time_s)
     check_size(count, count * len(annotations.boxes) // len(annotations.time_s), file)
-    name, category, size = np.full(count, EGO, object), np.full(count, "car", object), np.tile(ego_size, (count, 1))
-    centre = shifted(ego, (ahead_m, 0, ego_size[2] / 2))
-    own = Boxes(np.arange(count), name, name, category, centre, size, np.ones(count, bool))
-    return in_order(joined([Tracks(annotations).at(time_s), own]))
+    return in_order(joined([Tracks(annotations).at(time_s), ego_boxes(ego, ego_size, ahead_m)]))
+
+
+def ego_boxes(ego: Poses, size: tuple[float, float, float], ahead_m: float) -> Boxes:
+    """The recording car in each frame, with its centre `ahead_m` from its rear axle."""
+    count, centre = len(ego), shifted(ego, (ahead_m, 0, size[2] / 2))
+    name, category = np.full(count, EGO, object), np.full(count, "car", object)
+    return Boxes(np.arange(count), name, name, category, centre, np.tile(size, (count, 1)), np.ones(count, bool))
 
 
 def in_order(boxes: Boxes) -> Boxes:

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from bridge.scene import Annotations, Boxes, Camera, Captures, FileBytes, Origin, Part, Poses, Rig, Scene, Shots, Sweep
 from bridge.scene.frames import check_size, joined
-from bridge.scene.poses import Floats, compose
+from bridge.scene.poses import Floats
 from bridge.scene.rig import load_rig
-from bridge.scene.timing import frame_times, interpolate
-from bridge.scene.tracks import Tracks, between
+from bridge.scene.timing import frame_times
+from bridge.scene.tracks import Tracks
 from bridge.sources.datasets.nuscenes.index import Index, table_files
 from bridge.sources.datasets.nuscenes.labels import category_of, weather_of
 from bridge.sources.datasets.nuscenes.map_expansion import find_map, read_city
+from bridge.sources.datasets.sweep_logs import EGO, ego_boxes, in_order, poses_at
 from generator.errors import InputError
 
 VIEW_ORDER = ("CAM_FRONT_LEFT", "CAM_FRONT", "CAM_FRONT_RIGHT", "CAM_BACK_RIGHT", "CAM_BACK", "CAM_BACK_LEFT")
-EGO = "ego"
 # The tables have no box for the recording car, a Renault Zoe.
-_EGO_SIZE, _EGO_CENTRE = (4.08, 1.73, 1.56), (1.38, 0.0, 0.78)
+_EGO_SIZE, _EGO_AHEAD_M = (4.08, 1.73, 1.56), 1.38
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +91,8 @@ def build_scene(index: Index, folder: Path, name: str, fps: float, seconds: floa
         else (f"The map expansion is a download of its own: maps/expansion/{about['location']}.json.",),
         absent=tuple(part for part, there in present.items() if not there),
     )
-    boxes = joined([Tracks(annotations).at(time_s, _samples_shown(captures, time_s, sample_s)), _ego_boxes(ego)])
-    boxes = boxes[np.argsort(boxes.frame, kind="stable")]
+    others = Tracks(annotations).at(time_s, _samples_shown(captures, time_s, sample_s))
+    boxes = in_order(joined([others, ego_boxes(ego, _EGO_SIZE, _EGO_AHEAD_M)]))
     elements, weather = city.around(ego.position) if city else (), ((0.0, weather_of(about["description"])),)
     return Scene(fps, time_s, ego, boxes, rig, elements, weather, origin, captures=captures)
 
@@ -104,16 +104,7 @@ def _poses(batch: pa.RecordBatch) -> Poses:
 
 def _ego_poses(rows: _Rows, time_s: Floats) -> Poses:
     known_s, first = np.unique(rows.seconds(), return_index=True)
-    before, after, share, gap_s = between(known_s, time_s)
-    poses = _poses(rows.batch)
-    return interpolate(poses[first[before]], poses[first[after]], share, gap_s)
-
-
-def _ego_boxes(ego: Poses) -> Boxes:
-    count = len(ego)
-    centre = compose(ego, Poses(np.tile(_EGO_CENTRE, (count, 1)), np.tile([1.0, 0, 0, 0], (count, 1))))
-    name, category, size = np.full(count, EGO, object), np.full(count, "car", object), np.tile(_EGO_SIZE, (count, 1))
-    return Boxes(np.arange(count), name, name, category, centre, size, np.ones(count, bool))
+    return poses_at(known_s, _poses(rows.batch)[first], time_s)
 
 
 def _annotated(batch: pa.RecordBatch, sample_us: NDArray[np.int64], folder: Path) -> Boxes:
@@ -124,7 +115,7 @@ def _annotated(batch: pa.RecordBatch, sample_us: NDArray[np.int64], folder: Path
         raise InputError("annotates one instance twice in one sample", folder / "sample_annotation.json")
     category, size = np.array([category_of(text) for text in name], object), batch["size"].flatten().to_numpy()
     boxes = Boxes(frame, track, name, category, _poses(batch), size.reshape(-1, 3), np.zeros(len(frame), bool))
-    return boxes[np.argsort(frame, kind="stable")]
+    return in_order(boxes)
 
 
 def _sensors(index: Index, rows: _Rows, folder: Path) -> list[tuple[dict[str, Any], _Rows]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyquaternion import Quaternion
 
 from bridge.scene import Annotations, Boxes, Captures, Origin, Part, Poses, Rig, Scene, Shots, Sweep, Weather
-from bridge.scene.capture_tables import _matrices
+from bridge.scene.capture_tables import read_matrices
 from bridge.scene.frames import joined
 from bridge.scene.poses import Floats, compose, quaternion_from_euler
 from bridge.scene.rig import BODY_FROM_OPENCV, load_rig
@@ -89,7 +89,7 @@ def _frames(segment: Segment) -> _Frames:
     stamps = table.values(STAMP, pa.int64())
     logs.require_unique(table, "a second frame has this timestamp", stamps)
     order = np.argsort(stamps)
-    matrices, offsets = _matrices(table, POSE)[order], segment.map.offsets if segment.map else {0: np.zeros(3)}
+    matrices, offsets = read_matrices(table, POSE)[order], segment.map.offsets if segment.map else {0: np.zeros(3)}
     table.require(np.linalg.det(matrices)[np.argsort(order)] > 0, f"{POSE} is mirrored")
     known = np.array(sorted(offsets))
     drift = np.array([offsets[stamp] for stamp in known[logs.nearest(known, stamps[order])]])
@@ -139,7 +139,7 @@ def _camera_names(table: Columns) -> NDArray[np.object_]:
 
 def _rig(table: Columns) -> Rig:
     """Waymo's camera axes are x forward, y left and z up."""
-    mounts = _matrices(table, "extrinsic.transform").copy()
+    mounts = read_matrices(table, "extrinsic.transform").copy()
     mounts[:, :3, :3] = mounts[:, :3, :3] @ BODY_FROM_OPENCV
     cameras = logs.pinholes(table, _camera_names(table), (*LENS, "width", "height"), mounts)
     return Rig(tuple(cameras[name] for name in CAMERAS.values() if name in cameras), "waymo")
@@ -148,7 +148,7 @@ def _rig(table: Columns) -> Rig:
 def _shots(segment: Segment, frames: _Frames, rig: Rig, box_time_s: Floats) -> list[Shots]:
     if (table := segment.tables.get("camera_image")) is None:
         return [Shots(np.empty(0), ())] * len(rig.cameras)
-    frame, names, poses = frames.of(table), _camera_names(table), _matrices(table, "pose.transform").copy()
+    frame, names, poses = frames.of(table), _camera_names(table), read_matrices(table, "pose.transform").copy()
     table.require(np.isin(names, [camera.name for camera in rig.cameras]), "{} has no calibration", names)
     poses[:, :3, 3] += frames.drift[frame]
     late_s = table.values("pose_timestamp", pa.float64()) - frames.stamps[frame] / 1e6 - _HALF_SWEEP_S
