@@ -22,9 +22,8 @@ def train(
 ) -> None:
     """Train a model. Run it again to resume; the finished folder works as --model."""
     from bridge.training import train_recipe
-    from generator.training.recipe import Changed
 
     folder = out or Path("runs", Path(config).stem)
-    train_recipe(Changed(config, changes or ()), folder, overwrite=overwrite, progress=True)
+    train_recipe(config, folder, changes=changes or (), overwrite=overwrite, progress=True)
     if os.environ.get("RANK", "0") == "0":
         print(f"Trained. Use it with --model {folder}")

@@ -86,21 +86,10 @@ class Recipe(Config):
         return self
 
 
-class Changed(str):
-    """A recipe's name or file with changes as for `--set`, which can go wherever the name can."""
-
-    changes: Sequence[str]
-
-    def __new__(cls, name_or_path: str | Path, changes: Sequence[str]) -> Self:
-        name = super().__new__(cls, name_or_path)
-        name.changes = changes
-        return name
-
-
 def read_recipe(name_or_path: str | Path, changes: Sequence[str] = ()) -> Recipe:
     """A recipe in `sim_configs/training/` or the user's file, with `changes` as for `--set`."""
     path = find_config("training", name_or_path)
-    data = recipe_data(path, name_or_path.changes if isinstance(name_or_path, Changed) else changes)
+    data = recipe_data(path, changes)
     try:
         return _with_the_models_noise(validate(Recipe, data, path))
     except InputError as error:
