@@ -50,7 +50,8 @@ def drive(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Let an agent drive through a scenario or a recorded drive, seeing generated frames."""
-    given = options.played(seconds, fps, map, ego, assignments, "none") | {"ego_driver": None, "scene": scene}
+    given = options.played(seconds, fps, map, ego, assignments, "none")
+    given |= {"ego_driver": None, "scene": scene}
     given |= {"model": model, "weather": weather, "prompt": prompt, "seed": seed, "rig": rig}
     given |= {"agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
     given |= {} if sim == "builtin" else {"sim": sim, "host": host, "port": port, "timeout": timeout}

@@ -65,7 +65,8 @@ def drive(
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"stop_on_collision": True} if stop_on_collision else {}
     stored = StoredRun(Path(source).expanduser()) if replay else None
-    settings = {"source": source, "model": "auto", "seed": 0, "fps": DEFAULT_FPS} | (stored.settings if stored else {})
+    settings: dict[str, Any] = {"source": source, "model": "auto", "seed": 0, "fps": DEFAULT_FPS}
+    settings |= stored.settings if stored else {}
     settings |= given | ({"agent_config": agent_config} if agent_config is not None else {})
     _check(settings)
     agent, observers = (stored.agent, [*observers, stored.agent.observe]) if stored else (agent, observers)

@@ -76,7 +76,7 @@ class Lanes:
 
     def _onward(self, position: Floats, direction: Floats, reach_m: float) -> Floats | None:
         """The rest of the best lane from a point: the nearest, and of those the one that turns least."""
-        options = []
+        options: list[tuple[int, float, int, Floats]] = []
         for row in sorted(self._shapes.query(shapely.Point(position[:2]), "dwithin", reach_m)):
             middle = _middle(self._lanes[row])
             for line in (middle, middle[::-1]):

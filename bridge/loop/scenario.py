@@ -36,7 +36,8 @@ class ScenarioSimulator:
         rehearsal = load(path, **options)
         if len(driven_path(rehearsal)) == 1:
             # The file leaves its ego to a driver; the lane follower takes any route that the file assigns.
-            rehearsal = load(path, **options | {"ego_driver": "follow"})
+            followed: dict[str, Any] = {**options, "ego_driver": "follow"}
+            rehearsal = load(path, **followed)
         self._case, self._options = only_case(path, options.get("parameters")), options
         self._files = rehearsal.origin.files
         self._weather = lru_cache(maxsize=1)(self._edited_weather)

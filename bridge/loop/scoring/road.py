@@ -50,7 +50,7 @@ class RedLights:
         if not self._lines:
             return []
         start, end = (one.ego.position + front_m * one.ego.world_from_ego[:3, 0] for one in (before, state))
-        lights, found = before.frame.lights, []
+        lights, found = before.frame.lights, list[dict[str, Any]]()
         for row in sorted(self._tree.query(shapely.LineString([start[:2], end[:2]]), "intersects")):
             line = self._lines[row]
             was, now = ((point - line.ends[0])[:2] @ line.direction for point in (start, end))
