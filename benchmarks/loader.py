@@ -135,18 +135,22 @@ def main() -> None:
         write_tables(options.nuscenes, root)
         write_city(root)
     source = RealClips("generated", RealData(kind="nuscenes", path=root), SIZE)
-    source.clips((1, 0), FRAMES, 6)
-    seconds, errors = defaultdict(list), []
-    for number in range(options.clips):
+    seconds, listings, firsts, errors = defaultdict(list), [], [], []
+    # Each way runs on its own, as it would in a worker. The first round warms it up and is not counted.
+    for number in range(options.clips + 1):
         recordings._kept.cache_clear()
-        (clip,), whole = timed(source.clips, (0, number), FRAMES, 6)
-        files = [name.split("|")[0] for frame in clip.picture_ids for name in frame]
-        expected, pillow = timed(plain, files)
-        for name, spent in (("clip", whole), ("Pillow", pillow), ("OpenCV", timed(plain_opencv, files)[1])):
+        (clip,), spent = timed(source.clips, (0, number), FRAMES, 6)
+        seconds["clip"].append(spent)
+        listings.append([name.split("|")[0] for frame in clip.picture_ids for name in frame])
+        firsts.append(clip.images[0].copy())
+    for name, way in (("Pillow", plain), ("OpenCV", plain_opencv)):
+        for files, first in zip(listings, firsts, strict=True):
+            pictures, spent = timed(way, files)
             seconds[name].append(spent)
-        errors.append(np.square(clip.images[0].astype(float) - expected[:6]).mean())
-    median = {name: float(np.median(spent)) for name, spent in seconds.items()}
-    print(f"whole clip: {median['clip']:.2f} s of CPU (median of {options.clips})")
+            if way is plain:
+                errors.append(np.square(first.astype(float) - pictures[:6]).mean())
+    median = {name: float(np.median(spent[1:])) for name, spent in seconds.items()}
+    print(f"whole clip: {median['clip']:.2f} s of CPU (median of {np.round(seconds['clip'][1:], 2).tolist()})")
     for name in ("Pillow", "OpenCV"):
         print(f"{name}, pictures alone: {median[name]:.2f} s, {median[name] / median['clip']:.2f} times as long")
     print(f"pictures against Pillow's: {10 * np.log10(255**2 / np.mean(errors)):.1f} dB")

@@ -3,7 +3,7 @@
 python benchmarks/real_samples.py SAMPLES FOLDER [--autoencoder-steps 300] [--steps 500]
 
 SAMPLES holds data/nuscenes, data/nuscenes_lidar, data/waymo, data/cosmos and data/video. FOLDER gets the recipe, the
-run and sheet.jpg. The pictures that are scored are the ones trained on: this tests the path, not generalisation.
+run and sheet.png. The pictures that are scored are the ones trained on: this tests the path, not generalisation.
 """
 
 import argparse
@@ -92,7 +92,7 @@ def score(folder: Path) -> None:
     sheet = Image.fromarray(np.vstack([np.hstack(columns[:half]), np.hstack(columns[half:])]))
     for row, title in enumerate(("layout", "real", "true conditions", "all shuffled", "layouts shuffled") * 2):
         ImageDraw.Draw(sheet).text((4, 4 + row * settings.model.size[1]), title, stroke_width=2, stroke_fill="black")
-    sheet.save(folder / "sheet.jpg", quality=90)
+    sheet.save(folder / "sheet.png")
 
 
 def main() -> None:

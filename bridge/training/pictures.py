@@ -26,7 +26,7 @@ def load_pictures(pictures: Sequence[Reference], size: tuple[int, int]) -> NDArr
     with as_unreadable():
         for row, picture in enumerate(pictures):
             if not isinstance(picture, VideoFrame) and (data := picture.read_bytes()).startswith(_JPEG_START):
-                pixels[row] = _shrunk_jpeg(data, size, picture)
+                _shrink_jpeg(data, picture, pixels[row])
             else:
                 others.append(row)
         pixels[others] = read_pictures([pictures[row] for row in others], size)
@@ -42,7 +42,7 @@ def as_unreadable() -> Iterator[None]:
         raise UnreadablePicture(error.file or "", str(InputError(error.cause, place=error.place))) from error
 
 
-def _shrunk_jpeg(data: bytes, size: tuple[int, int], picture: FileBytes | ParquetCell) -> NDArray[np.uint8]:
+def _shrink_jpeg(data: bytes, picture: FileBytes | ParquetCell, out: NDArray[np.uint8]) -> None:
     """The decoder does most of the shrinking, by leaving out each block's high frequencies.
 
     It is strict: damage inside the data is a fault, where most decoders would paint the rest of the picture grey.
@@ -51,28 +51,28 @@ def _shrunk_jpeg(data: bytes, size: tuple[int, int], picture: FileBytes | Parque
         height, width = map(int, simplejpeg.decode_jpeg_header(data)[:2])
         if max(width, height) > _MAX_SIDE_PX:
             raise ValueError(f"it is larger than the limit of {_MAX_SIDE_PX} pixels a side")
-        part = next((n for n, room in _HEADROOM.items() if min(width / size[0], height / size[1]) >= n * room), 1)
+        part = next(
+            (n for n, room in _HEADROOM.items() if min(width / out.shape[1], height / out.shape[0]) >= n * room), 1
+        )
         decoded = simplejpeg.decode_jpeg(data, min_width=-(-width // part), min_height=-(-height // part))
     except ValueError as error:
         raise InputError(f"cannot be read as a picture: {error}", picture.file, picture.place) from error
-    return _resized(decoded, (width / part, height / part), size, part)
+    _resize(decoded, (width / part, height / part), part, out)
 
 
-def _resized(
-    decoded: NDArray[np.uint8], extent: tuple[float, float], size: tuple[int, int], part: int
-) -> NDArray[np.uint8]:
-    """As Pillow's bilinear filter would from the full size, which is `part` times `extent`.
+def _resize(decoded: NDArray[np.uint8], extent: tuple[float, float], part: int, out: NDArray[np.uint8]) -> None:
+    """As Pillow's bilinear filter would from the full size, which is `part` times `extent`. It spoils `decoded`.
 
     `extent` is a little less than the decoded size where a side is no multiple of `part`.
     """
-    steps = extent[0] / size[0], extent[1] / size[1]
-    across, down = (_kernel(step, part) for step in steps)
-    smooth = cv2.sepFilter2D(decoded, -1, across, down, borderType=cv2.BORDER_REFLECT)
+    size = out.shape[1], out.shape[0]
+    across, down = extent[0] / size[0], extent[1] / size[1]
+    cv2.sepFilter2D(decoded, -1, _kernel(across, part), _kernel(down, part), decoded, borderType=cv2.BORDER_REFLECT)
     if extent == (decoded.shape[1], decoded.shape[0]):
-        return np.asarray(cv2.resize(smooth, size, interpolation=cv2.INTER_LINEAR), np.uint8)
-    source = np.array([[steps[0], 0, (steps[0] - 1) / 2], [0, steps[1], (steps[1] - 1) / 2]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(smooth, source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8)
+        cv2.resize(decoded, size, out, interpolation=cv2.INTER_LINEAR)
+    else:
+        source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
+        cv2.warpAffine(decoded, source, size, out, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
 
 
 def _kernel(step: float, part: int) -> NDArray[np.float32]:

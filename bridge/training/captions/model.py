@@ -18,13 +18,14 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from bridge.training.captions.fields import Fields
 from generator.errors import InputError
 
-# Each answer's first word, with the words that rendering uses for it.
-_TIMES = {"day": "daytime", "night": "night", "sunset": "sunset"}
-_WEATHERS = {"sunny": "clear sky", "clear": "clear sky"} | {
-    w: w for w in ("cloudy", "overcast", "rainy", "snowy", "foggy")
-}
-_TIME = "Is it day, sunset or night in this picture? Answer with one word."
-_WEATHER = "Is the weather sunny, cloudy, overcast, rainy, snowy or foggy? Answer with one word."
+# A question and how its answer begins. Given a list to choose from, small models take its last entry.
+_TIME = "What time of day is it?", " The picture was taken during the"
+_WEATHER = "What is the weather like?", " The weather is"
+# The words that may come next, each with the one that rendering uses for it.
+_TIMES = dict.fromkeys(("day", "daytime", "morning", "afternoon"), "daytime") | {"night": "night"}
+_TIMES |= dict.fromkeys(("sunset", "evening", "dusk"), "sunset")
+_WEATHERS = {"sunny": "clear sky", "clear": "clear sky", "wet": "rainy"}
+_WEATHERS |= {word: word for word in ("cloudy", "overcast", "rainy", "snowy", "foggy")}
 # A question, how its answer begins, and the most tokens that follow.
 _SURROUNDINGS = "What kind of place is this? Answer in two or three words.", " It is a", 8
 _OBJECTS = "List the objects in this picture, separated by commas.", " Objects:", 20
@@ -60,10 +61,10 @@ class Captioner:
         )
         inputs = inputs.to(self._device, self._model.dtype)
         output = self._model.generate(**inputs, max_new_tokens=1, do_sample=False, return_dict_in_generate=True)
-        seen = inputs["input_ids"], output.past_key_values
+        seen = inputs["input_ids"], output.cache
         columns = (
-            self._choose(seen, _TIME, _TIMES),
-            self._choose(seen, _WEATHER, _WEATHERS),
+            self._choose(seen, *_TIME, _TIMES),
+            self._choose(seen, *_WEATHER, _WEATHERS),
             [phrase(text) for text in self._answer(seen, *_SURROUNDINGS)],
             [object_list(text) for text in self._answer(seen, *_OBJECTS)],
             [sentences(text) for text in self._answer(seen, *_DESCRIPTION)],
@@ -85,7 +86,7 @@ class Captioner:
         output = self._model.generate(
             input_ids=ids,
             attention_mask=torch.ones_like(ids),
-            past_key_values=copy.deepcopy(state),
+            cache=copy.deepcopy(state),
             do_sample=False,
             return_dict_in_generate=True,
             **options,
@@ -93,17 +94,11 @@ class Captioner:
         output.sequences = output.sequences[:, ids.shape[1] :]
         return output
 
-    def _choose(self, seen: tuple[torch.Tensor, Any], question: str, choices: Mapping[str, str]) -> list[str]:
-        """The choice with which the answer most likely begins, however that is spaced and capitalised."""
-        logits = self._generate(seen, question, "", max_new_tokens=1, output_logits=True).logits[0].float()
-        spellings = [(word, word.title(), f" {word}", f" {word.title()}") for word in choices]
-        firsts = [{self._tokens(text)[0] for text in texts} for texts in spellings]
-        # A token that begins two choices, such as a lone "s", speaks for neither.
-        own = [
-            sorted(t for t in tokens if sum(t in other for other in firsts) == 1) or sorted(tokens) for tokens in firsts
-        ]
-        scores = torch.stack([logits[:, tokens].logsumexp(dim=1) for tokens in own], dim=1)
-        return [list(choices.values())[best] for best in scores.argmax(dim=1).tolist()]
+    def _choose(self, seen: tuple[torch.Tensor, Any], question: str, start: str, words: Mapping[str, str]) -> list[str]:
+        """The meaning of the word whose first token most likely comes next."""
+        logits = self._generate(seen, question, start, max_new_tokens=1, output_logits=True).logits[0]
+        firsts = [self._tokens(f"{start} {word}")[len(self._tokens(start))] for word in words]
+        return [list(words.values())[best] for best in logits[:, firsts].argmax(dim=1).tolist()]
 
     def _answer(self, seen: tuple[torch.Tensor, Any], question: str, start: str, tokens: int) -> list[str]:
         answers = self._generate(seen, question, start, max_new_tokens=tokens).sequences
@@ -117,7 +112,7 @@ def phrase(answer: str) -> str:
 
 def object_list(answer: str) -> str:
     """Each object once, without articles, and without the last if the answer was cut off in it."""
-    text, *rest = re.split(r"\.(?:\s|$)", answer.strip().lower())
+    text, *rest = re.split(r"\.+(?:\s|$)", re.sub(r"[][\"']", "", answer.replace("]", ".")).strip().lower())
     items = [" ".join(item.split()) for item in re.split(r",|;|\n|\band\b", text)]
     names = (re.sub(r"^([-*\d ]+|(a|an|the|some) )+", "", item) for item in (items if rest else items[:-1] or items))
     return ", ".join(dict.fromkeys(filter(None, names)))

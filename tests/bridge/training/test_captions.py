@@ -113,6 +113,8 @@ def test_fields_are_shuffled_and_the_last_three_dropped_at_the_papers_rates():
         (model.phrase, " City  Street. It has", "city street"),
         (model.object_list, " A car, 2 trees and a car, bus. More", "car, trees, bus"),
         (model.object_list, "car, car, traffic li", "car"),
+        (model.object_list, " [Car, Bus, People]", "car, bus, people"),
+        (model.object_list, " [Black car, Tree].", "black car, tree"),
         (model.object_list, "", ""),
         (model.sentences, "In this image we can see a bus.\nIt is 2.5 m wide. Third. And", "A bus. It is 2.5 m wide"),
         (model.sentences, " a road with trees,", "A road with trees"),
