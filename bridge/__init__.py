@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bridge.batch.run import run_batch as run_batch
+    from bridge.evaluation.consistency import evaluate_consistency as evaluate_consistency
+    from bridge.evaluation.drift import evaluate_drift as evaluate_drift
+    from bridge.evaluation.model import evaluate_model as evaluate_model
+    from bridge.evaluation.videos import evaluate_videos as evaluate_videos
     from bridge.jobs.check import check as check
     from bridge.jobs.convert import convert as convert
     from bridge.jobs.drive import drive as drive
@@ -28,6 +32,10 @@ _HOMES = {
     "check": "bridge.jobs.check",
     "convert": "bridge.jobs.convert",
     "drive": "bridge.jobs.drive",
+    "evaluate_consistency": "bridge.evaluation.consistency",
+    "evaluate_drift": "bridge.evaluation.drift",
+    "evaluate_model": "bridge.evaluation.model",
+    "evaluate_videos": "bridge.evaluation.videos",
     "load": "bridge.loading",
     "project": "bridge.projection",
     "record": "bridge.jobs.record",

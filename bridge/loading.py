@@ -121,7 +121,7 @@ def find_source(source: str | Path) -> Path:
         folder = next((place for place in (path, path / "scene") if is_scene_folder(place)), None)
         if found := folder or (path if path.is_file() or unfinished_takes(path) else named):
             return found
-        if (kind := dataset_kind(path)) and not (kind == "videos" and _holds_other_sources(path)):
+        if (kind := dataset_kind(path)) and not (kind == "videos" and holds_other_sources(path)):
             return path
         if path.is_dir():
             cause = f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene; nor is it laid out as a data set"
@@ -131,8 +131,8 @@ def find_source(source: str | Path) -> Path:
     raise InputError(f"no such file or folder, and not a library scenario ({', '.join(library)})", path)
 
 
-def _holds_other_sources(folder: Path) -> bool:
-    """Videos beside scenarios or scenes were made from those, and are no data set."""
+def holds_other_sources(folder: Path) -> bool:
+    """Scenarios, CARLA logs or stored scenes. Videos beside them were made from those, and are no data set."""
     files = (place / name for place, names in walk(folder, MAX_DEPTH) for name in names)
     return any(
         file.name == EGO_FILE

@@ -16,11 +16,15 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """What makes it the same job in another run. Any other change redoes it in the same folder."""
         case = {} if self.source.case is None else {"case": self.source.case}
-        return {"source": str(self.source.path), **case, **self.variant.options()}
+        return {"source": str(self.source.path), **case, **self._scene(), **self.variant.options()}
 
     def options(self) -> dict[str, Any]:
         """Its own keywords of `convert`, `render` or `drive`."""
-        return self.variant.options() | ({"parameters": self.source.parameters} if self.source.parameters else {})
+        parameters = {"parameters": self.source.parameters} if self.source.parameters else {}
+        return self.variant.options() | parameters | self._scene()
+
+    def _scene(self) -> dict[str, str]:
+        return {} if self.source.scene is None else {"scene": self.source.scene}
 
     def settings(self) -> dict[str, Any]:
         """Its own part of what decides the result."""
@@ -30,4 +34,8 @@ class Job:
     def preferred_name(self) -> str:
         path, case = self.source.path, self.source.case
         stem = path.parent.name if path.name == SCENE_FOLDER else path.name if path.is_dir() else path.stem
-        return file_name(stem, 100) + ("" if case is None else f"_case-{case:03}") + self.variant.label
+        return (
+            file_name(self.source.scene or stem, 100)
+            + ("" if case is None else f"_case-{case:03}")
+            + self.variant.label
+        )

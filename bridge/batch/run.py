@@ -35,6 +35,8 @@ def run_batch(
     seeds: Sequence[int] = (),
     rigs: Sequence[str | Path] = (),
     parameters: Parameters | None = None,
+    scene: str | None = None,
+    split: str | None = None,
     model: str | Path = "auto",
     jobs: int | None = None,
     ray: str | None = None,
@@ -45,8 +47,9 @@ def run_batch(
 ) -> dict[str, Any]:
     """Runs `"convert"`, `"render"` or `"drive"` for each source, case, weather, seed and rig; returns `batch.json`.
 
-    `options` are that command's other keywords. A job that fails is listed, not raised. Jobs that `out` holds already
-    are redone only if their inputs or settings have changed, or with `overwrite`.
+    A data set gives a job for each scene, or for those that `scene` or `split` names. `options` are the command's
+    other keywords. A job that fails is listed, not raised. Jobs that `out` holds already are redone only if their
+    inputs or settings have changed, or with `overwrite`.
     """
     options, renders = checked_options(command, options), command != "convert"
     if job_timeout is None:
@@ -59,7 +62,9 @@ def run_batch(
     for name, values in {"sources": sources, "weathers": weathers, "rigs": rigs}.items():
         if isinstance(values, str | Path):
             raise InputError(f"must be a list, such as [{str(values)!r}]", place=name)
-    search = Search(absolute(out), as_case(parameters))
+    if scene is not None and split is not None:
+        raise InputError("give --scene or --split, not both")
+    search = Search(absolute(out), as_case(parameters), scene, split)
     planned = _plan(search, sources, cross(weathers, list(seeds) or [0] * renders, rigs), progress)
 
     with nullcontext(LocalPool()) if ray is None else connected(ray) as pool:
@@ -114,6 +119,8 @@ def _plan(search: Search, sources: Sequence[str | Path], variants: list[Variant]
     # With nothing to work on there is no batch, and no folder is made for one.
     if not any(job.source.fault is None or job.source.path.is_file() for job in jobs):
         raise InputError(jobs[0].source.fault or "" if jobs else "no sources were given")
+    if (search.scene or search.split) and not any(job.source.scene for job in jobs):
+        raise InputError("--scene and --split apply only to data sets, and none was given")
     return jobs
 
 

@@ -19,6 +19,7 @@ from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, check_timeout
 from bridge.loop.rates import steps_per_frame
 from bridge.scene import Weather, load_rig
 from bridge.scene.timing import DEFAULT_FPS, check_timing
+from bridge.sources.footage import names_recorded
 from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
 from generator.draft.config import parts_config_file
@@ -30,7 +31,7 @@ MAX_JOBS = 100_000
 _SOURCE_DEFAULTS = {
     name: parameter.default
     for name, parameter in signature(load).parameters.items()
-    if name not in ("source", "rig", "weather", "parameters")
+    if name not in ("source", "scene", "rig", "weather", "parameters")
 }
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
@@ -42,8 +43,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
 }
 _CHOICES = {"to": tuple(Format), "ego_driver": get_args(EgoDriver), "sim": ("builtin", "carla")}
-_CONTENTS = ("reference", "video", "agent_config")
-_PATHS = ("map", *_CONTENTS)
+_FOOTAGE = ("reference", "video")
 _NO_EFFECT_ON_RESULTS = ("host", "port", "timeout", "agent_timeout")
 
 
@@ -76,7 +76,7 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     for name in _CHOICES.keys() & chosen.keys():
         if chosen[name] not in _CHOICES[name]:
             raise InputError(f"{chosen[name]!r} is not one of {', '.join(_CHOICES[name])}", place=name)
-    for name in chosen.keys() & _PATHS:
+    for name in _paths(chosen):
         if not (path := absolute(chosen[name])).exists():
             raise InputError("no such file or folder", chosen[name])
         chosen[name] = str(path)
@@ -89,10 +89,16 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return chosen
 
 
+def _paths(options: Mapping[str, Any]) -> list[str]:
+    """Those of the options that name a file or folder."""
+    footage = [name for name in _FOOTAGE if name in options and not names_recorded(options[name])]
+    return footage + [name for name in ("map", "agent_config") if name in options]
+
+
 def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> dict[str, Any]:
     """What decides every job's result, apart from the files that the job itself lists as its inputs."""
     settings = {name: value for name, value in options.items() if name not in _NO_EFFECT_ON_RESULTS}
-    settings |= {f"{name}_files": _contents(Path(options[name])) for name in _CONTENTS if name in options}
+    settings |= {f"{name}_files": _contents(Path(options[name])) for name in _paths(options) if name != "map"}
     if model is not None:
         fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
         if model.draft_parts:

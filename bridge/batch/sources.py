@@ -8,9 +8,18 @@ from pathlib import Path
 
 from bridge.batch.report import BATCH_FILE
 from bridge.jobs.output import SCENE_FOLDER
-from bridge.loading import LOG_SUFFIXES, SCENARIO_SUFFIXES, find_source, is_scenario_file
+from bridge.loading import (
+    LOG_SUFFIXES,
+    SCENARIO_SUFFIXES,
+    find_source,
+    holds_other_sources,
+    is_dataset_source,
+    is_scenario_file,
+)
 from bridge.scene.folder import HEADER
 from bridge.sources.carla.log_format import is_log_file
+from bridge.sources.datasets import open_dataset
+from bridge.sources.datasets.base import choose_scene
 from bridge.sources.openscenario.variations import Case, read_variations
 from bridge.sources.xml import read_xml
 from generator.errors import InputError
@@ -28,6 +37,8 @@ class Source:
     """Its number among several, from 1."""
     fault: str | None = None
     """Why it cannot be played, if that is known already."""
+    scene: str | None = None
+    """Its name in a data set."""
 
 
 def absolute(path: str | Path) -> Path:
@@ -43,6 +54,10 @@ class Search:
     out: Path
     """The batch's own folder, whose results are not searched."""
     parameters: Case
+    scene: str | None = None
+    """Of each data set, this scene alone."""
+    split: str | None = None
+    """Of each data set, the scenes of this split."""
     skipped: dict[str, str] = field(default_factory=dict)
     """What might have been taken for a job, and why it is none."""
     _seen: set[Path] = field(default_factory=set)
@@ -55,7 +70,10 @@ class Search:
             try:
                 if glob.has_magic(pattern) and not os.path.lexists(pattern):
                     for match in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 (it may be absolute)
-                        yield from self._found(absolute(match), set(), take_scenes=True)
+                        if not os.path.isdir(match) and is_dataset_source(Path(match)):  # noqa: PTH112
+                            yield from self._dataset(absolute(match))
+                        else:
+                            yield from self._found(absolute(match), set(), take_scenes=True)
                 else:
                     yield from self._named(argument)
                 if self._met == before:
@@ -71,7 +89,21 @@ class Search:
                 raise
             yield from self._folder(path, set())
         else:
-            yield from self._source(path)
+            if not is_dataset_source(path):
+                yield from self._source(path)
+            elif path.is_dir() and holds_other_sources(path):
+                self.skipped[str(path)] = "the data set in it, which is read only if it is named apart from scenarios"
+                yield from self._folder(path, set())
+            else:
+                yield from self._dataset(path)
+
+    def _dataset(self, path: Path) -> Iterator[Source]:
+        dataset = open_dataset(path)
+        names = dataset.scenes(self.split) if self.scene is None else [choose_scene(dataset, self.scene, path)]
+        if not names:
+            raise InputError(f"holds no scene of the split {self.split!r}" if self.split else "holds no scene", path)
+        if self._is_new(path):
+            yield from (Source(path, path, self.parameters, scene=name) for name in names)
 
     def _folder(self, folder: Path, visited: set[Path]) -> Iterator[Source]:
         if folder in visited:

@@ -20,9 +20,10 @@ Weathers = Annotated[
     Option("--weather", metavar="NAMES|FILE", help="Presets such as night,rain, or a YAML file. Repeatable."),
 ]
 Rigs = Annotated[
-    list[str] | None, Option("--rig", metavar="NAME|FILE", help="nuscenes, waymo, av2, front or YAML. Repeatable.")
+    list[str] | None, Option("--rig", metavar="NAME|FILE", help="A shipped rig or a YAML file. Repeatable.")
 ]
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="The default is 0. Repeatable.")]
+Split = Annotated[str | None, Option("--split", metavar="NAME", help="Of a data set, only this split, such as val.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Jobs at a time (default: one a core or GPU).")]
 Ray = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")]
 JobTimeout = Annotated[
@@ -47,6 +48,7 @@ def convert(
     ray: Ray = None,
     job_timeout: JobTimeout = None,
     scene: options.Scene = None,
+    split: Split = None,
     seconds: options.Seconds = None,
     fps: options.Fps = None,
     map: options.Map = None,
@@ -60,7 +62,7 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Convert each source and case, in each weather and with each rig."""
-    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene}
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene, "split": split}
     given |= {"to": to, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "convert",
@@ -92,6 +94,7 @@ def render(
     video: options.Video = None,
     strength: options.Strength = None,
     scene: options.Scene = None,
+    split: Split = None,
     seconds: options.Seconds = None,
     fps: options.Fps = None,
     map: options.Map = None,
@@ -105,7 +108,7 @@ def render(
     overwrite: Overwrite = False,
 ) -> None:
     """Render each source and case, in each weather, with each seed and with each rig."""
-    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene}
+    given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene, "split": split}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
     given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
@@ -140,6 +143,7 @@ def drive(
     control_hz: ControlRate = None,
     stop_on_collision: StopOnCollision = False,
     scene: options.Scene = None,
+    split: Split = None,
     seconds: options.Seconds = None,
     fps: options.Fps = None,
     map: options.Map = None,
@@ -152,7 +156,11 @@ def drive(
     overwrite: Overwrite = False,
 ) -> None:
     """Let one agent drive each source and case, in each weather, with each seed and with each rig."""
-    given = options.played(seconds, fps, map, ego, assignments, "none") | {"ego_driver": None, "scene": scene}
+    given = options.played(seconds, fps, map, ego, assignments, "none") | {
+        "ego_driver": None,
+        "scene": scene,
+        "split": split,
+    }
     given |= {"agent": agent, "agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "stop_on_collision": stop_on_collision}
     given |= {"sim": sim, "host": host, "port": port, "timeout": timeout}

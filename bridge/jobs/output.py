@@ -20,7 +20,7 @@ from generator.files import atomic_folder
 
 RUN_FILE = "run.json"
 SCENE_FOLDER = "scene"
-OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions")
+OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions", "score.json")
 MAX_HASHED_BYTES = 64 << 20
 """A data set's files can be gigabytes, of which a scene reads a small part."""
 _LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")

@@ -71,3 +71,19 @@ def test_videos_beside_scenarios_are_no_data_set(tmp_path):
     (tmp_path / "a.xosc").touch()
     with pytest.raises(bridge.InputError, match="nor is it laid out as a data set"):
         find_source(tmp_path)
+
+
+def test_a_batch_has_a_job_for_each_scene(root, tmp_path):
+    def run(**options):
+        jobs = bridge.run_batch("convert", [root], tmp_path / "out", seconds=0.3, jobs=1, **options)["jobs"]
+        return [(job["folder"], job["status"], job["reused"]) for job in jobs]
+
+    assert run(scene="SCENE-0012") == [("scene-0012", "done", False)]
+    assert run(split="val") == [("scene-0003", "done", False), ("scene-0012", "done", True)]
+    for name in ("scene-0003", "scene-0012"):
+        stored, read = bridge.load(tmp_path / "out" / name), bridge.load(root, scene=name, seconds=0.3)
+        assert (stored.captures.pictures == read.captures.pictures).all()
+    with pytest.raises(bridge.InputError, match="holds no scene of the split 'train'"):
+        run(split="train")
+    with pytest.raises(bridge.InputError, match="apply only to data sets"):
+        bridge.run_batch("convert", ["cut_in"], tmp_path / "other", split="val")
