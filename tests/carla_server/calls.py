@@ -1,6 +1,10 @@
 """The remote calls. A method is named after its call, and returns the value, or None if the call has none."""
 
+from math import cos, degrees, radians, sin
+
 from tests.carla_server import wire
+from tests.carla_server.geometry import attached
+from tests.carla_server.motion import MAX_STEERING, WHEELBASE_M
 from tests.carla_server.script import NO_BOX
 from tests.carla_server.world import BLUEPRINTS, RefusalError
 
@@ -96,6 +100,17 @@ class Calls:
 
     def set_actor_simulate_physics(self, actor_id, enabled):
         self._world.find(actor_id).physics = enabled
+
+    def set_actor_target_velocity(self, actor_id, velocity):
+        one = self._world.find(actor_id)
+        one.speed = velocity[0] * cos(radians(one.pose[4])) + velocity[1] * sin(radians(one.pose[4]))
+
+    def get_physics_control(self, actor_id):
+        one = self._world.find(actor_id)
+        corners = [(ahead * WHEELBASE_M / 2, side * 0.8) for ahead in (1, -1) for side in (-1, 1)]
+        return wire.physics_control(
+            [(degrees(MAX_STEERING) * (x > 0), attached(one.pose, (x, y, 0.35, 0, 0, 0))[:3]) for x, y in corners]
+        )
 
     def apply_control_to_vehicle(self, actor_id, control):
         self._world.find(actor_id).control = control

@@ -76,6 +76,8 @@ class Script:
     variable_steps_s: tuple = (0.021, 0.034, 0.017, 0.043)
     """Taken in turn while no fixed step is set."""
     free_run_hz: float = 100.0
+    solid: bool = False
+    """Whether a driven vehicle stops just short of a box in its way, instead of passing through."""
     no_rendering: bool = False
     weather: dict = field(default_factory=dict)
     """The 14 parameters, by the tick at which they are set."""

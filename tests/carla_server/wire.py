@@ -40,6 +40,12 @@ def definition(uid, type_id, attributes):
     return [uid, type_id, type_id.replace(".", ","), listed]
 
 
+def physics_control(wheels):
+    """Each wheel is its greatest steering angle in degrees and its place in the world, which is sent in centimetres."""
+    listed = [[3.5, 0.25, angle, 35.5, 1500, 3000, 2, 17, 1000, [100 * v for v in place]] for angle, place in wheels]
+    return [[[0, 500]], 5000, 1, 0.15, 2, 0.35, True, 0.5, 10, 4, [], 1700, 0.3, [0, 0, 0], [[0, 1]], listed, False]
+
+
 def _message(kind, frame, time_s, pose, payload):
     return struct.pack("<IQQd6f", 48 + len(payload), kind, frame, time_s, *pose) + payload
 
@@ -47,8 +53,9 @@ def _message(kind, frame, time_s, pose, payload):
 def _details(one):
     if one.type_id == "traffic.traffic_light":
         return struct.pack("<32s4fI?B", one.signal.encode(), 10, 3, 2, 0, 0, False, one.light_state)
-    if one.control:
-        return struct.pack("<3f3?ifB?IB", *one.control, 50.0, 2, False, 0, 0)
+    if one.type_id.startswith("vehicle."):
+        # With no speed limit, the traffic manager divides by zero and sends NaN for the brake.
+        return struct.pack("<3f3?ifB?IB", *(one.control or [0] * 7), 50.0, 2, False, 0, 0)
     return b""
 
 

@@ -1,9 +1,10 @@
-"""The simulated world: scripted motion, and a bicycle model for vehicles that are given controls."""
+"""The simulated world: scripted motion, and vehicles that are given controls."""
 
 import math
 import struct
 
 from tests.carla_server.geometry import attached
+from tests.carla_server.motion import drive
 from tests.carla_server.script import CLEAR_NOON, NO_BOX, SEDAN, Actor
 
 FIRST_FRAME, FIRST_TIME_S = 5000, 321.5
@@ -58,7 +59,7 @@ class World:
         self.weather = self.script.weather.get(self.tick, self.weather)
         for one in list(self.actors.values()):
             if one.control and one.physics:
-                _drive(one, step_s)
+                drive(one, step_s, self.actors.values() if self.script.solid else ())
             moved = [value + rate * step_s for value, rate in zip(one.pose, one.rates, strict=True)]
             one.pose = one.jumps.get(self.tick, moved)
             if not self.lights_frozen:
@@ -94,10 +95,3 @@ class World:
         self.actors = {one.id: one for one in self.actors.values() if one.type_id == "traffic.traffic_light"}
         if reset_settings:
             self.settings = self.default_settings()
-
-
-def _drive(one, step_s):
-    throttle, steer, brake, hand_brake, *_ = one.control
-    one.speed = max(0.0, one.speed + (4 * throttle - 8 * max(brake, hand_brake)) * step_s)
-    yaw, turning = math.radians(one.pose[4]), one.speed * math.tan(steer * 1.2) / 2.9
-    one.rates = (one.speed * math.cos(yaw), one.speed * math.sin(yaw), 0, 0, math.degrees(turning), 0)
