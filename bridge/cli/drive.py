@@ -10,7 +10,7 @@ from bridge.cli import options
 from bridge.cli.table import counted, print_table, printable
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
 
-AGENT_HELP = "A Python file, or an example: route_follower (true state), pixel_brake (pixels alone)."
+AGENT_HELP = "A Python file, plain or leaderboard, or an example: route_follower, pixel_brake, leaderboard_agent."
 MODEL_HELP = "auto (the default), preview (no model), draft, streaming, unimlvg, ctsd35, a folder or a YAML file."
 AgentConfig = Annotated[Path | None, Option("--agent-config", metavar="PATH", help="Passed on to the agent.")]
 AgentTimeout = Annotated[
@@ -28,6 +28,8 @@ def drive(
     out: options.Out,
     agent: Annotated[str | None, Option("--agent", metavar="FILE.py", help=AGENT_HELP)] = None,
     replay: Annotated[bool, Option("--replay", help="SOURCE is a stored run: drive its controls again.")] = False,
+    live: Annotated[bool, Option("--live", help="Serve a page to watch; with no agent, its keyboard drives.")] = False,
+    live_port: Annotated[int, Option("--live-port", metavar="P", help="The page's port (default: any free one).")] = 0,
     model: Annotated[str | None, Option("--model", metavar="M", help=MODEL_HELP)] = None,
     weather: options.Weather = None,
     prompt: options.Prompt = None,
@@ -56,7 +58,7 @@ def drive(
     given |= {"agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
     given |= {} if sim == "builtin" else {"sim": sim, "host": host, "port": port, "timeout": timeout}
     given = {name: value for name, value in given.items() if value is not None}
-    given |= {"stop_on_collision": stop_on_collision, "overwrite": overwrite}
+    given |= {"stop_on_collision": stop_on_collision, "overwrite": overwrite, "live": live, "live_port": live_port}
     try:
         run = bridge.drive(source, out, agent=agent, replay=replay, progress=True, **given)
     except bridge.AgentError as error:

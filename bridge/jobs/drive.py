@@ -1,7 +1,7 @@
 """`simreal drive`: an agent drives through a source, seeing generated frames."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -14,6 +14,7 @@ from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
 from bridge.loop.agents.protocol import Needs
 from bridge.loop.control import AgentError
 from bridge.loop.episode import Episode, Observer, briefing_for, is_preview
+from bridge.loop.live import LiveView
 from bridge.loop.opening import open_simulator
 from bridge.loop.pictures import PREVIEW, ModelImager
 from bridge.loop.rates import steps_per_frame
@@ -21,6 +22,7 @@ from bridge.loop.recording import SCORE_FILE, Recorder
 from bridge.loop.simulator import Simulator
 from bridge.loop.stored import StoredRun, lasting
 from bridge.scene.timing import DEFAULT_FPS, frame_count
+from bridge.sources.carla.connection import SimulatorError
 from generator.errors import InputError
 from generator.settings import choose_model, find_model, introduction
 
@@ -38,6 +40,8 @@ def drive(
     *,
     agent: Any = None,
     replay: bool = False,
+    live: bool = False,
+    live_port: int = 0,
     model: "str | Path | Generator | None" = None,
     seed: int | None = None,
     prompt: str | None = None,
@@ -55,12 +59,14 @@ def drive(
     `agent` is a file, an example's name, a function or an object. If it fails, the run so far is stored and AgentError
     raised. With `replay`, `source` is an earlier result, whose controls drive and whose settings are the defaults.
     `model` is `preview`, what `generator.load` takes or what it gives; it defaults to `auto`, and `seed` to 0.
+    `live` serves a page on loopback, whose address is printed; with no agent and no replay, its keyboard drives.
     """
-    if (agent is None) != replay:
-        cause = (
-            "give either an agent (--agent FILE.py, or route_follower or pixel_brake) or --replay, with a stored run"
-        )
-        raise InputError(cause)
+    by_keyboard = live and agent is None and not replay
+    if (agent is None) != replay and not by_keyboard:
+        cause = "give either an agent (--agent FILE.py, or route_follower or pixel_brake) or --replay"
+        raise InputError(f"{cause}, with a stored run; with neither, --live lets the keyboard drive")
+    if live_port and not live:
+        raise InputError("applies only with --live", place="--live-port")
     given = {"model": model, "seed": seed, "prompt": prompt, "control_hz": control_hz, **options}
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"stop_on_collision": True} if stop_on_collision else {}
@@ -71,8 +77,15 @@ def drive(
     _check(settings)
     agent, observers = (stored.agent, [*observers, stored.agent.observe]) if stored else (agent, observers)
 
+    view = LiveView(Path(settings["source"]).name, by_keyboard=by_keyboard, port=live_port) if live else None
+    if view:
+        agent, observers = view.keyboard or agent, [*observers, view]
     pilot = Pilot(agent, agent_timeout)
-    with output_folder(out, "drive", lasting(settings), overwrite, [SCORE_FILE]) as output, pilot:
+    with (
+        view or nullcontext(),
+        output_folder(out, "drive", lasting(settings), overwrite, [SCORE_FILE]) as output,
+        pilot,
+    ):
         played = {name: value for name, value in settings.items() if name not in _RUN_OPTIONS}
         with output.timed("scene"):
             simulator = open_simulator(settings["source"], **({"rig": stored.rig} if stored else {}) | played)
@@ -81,13 +94,13 @@ def drive(
                 stored.check_inputs(simulator.origin.files)
             failure = _drive(output, simulator, pilot, settings, observers, progress)
         name = str(pilot.file) if pilot.file else getattr(agent, "__qualname__", type(agent).__qualname__)
-        output.record |= {"agent": name, "agent_error": failure and str(failure)}
+        output.record |= {"agent": name, "agent_error": str(failure) if isinstance(failure, AgentError) else None}
         named = [Path(settings[key]).expanduser() for key in _FILE_OPTIONS if isinstance(settings.get(key), str | Path)]
         output.add_inputs([*pilot.files, *(path for path in named if path.is_file())])
         if stored:
             output.record |= {"agent": str(stored.agent.file), "same_score": stored.agrees(output.record["score"])}
     if failure:
-        raise AgentError(f"{failure}; the run so far is in {out}") from failure.__cause__
+        raise type(failure)(f"{failure}; the run so far is in {out}") from failure.__cause__
     return output.record
 
 
@@ -98,8 +111,10 @@ def _check(settings: dict[str, Any]) -> None:
         raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
     if settings.get("ego_driver", "none") != "none":
         raise InputError("does not apply, since the agent drives the ego", place="ego_driver")
-    if "agent_config" in settings and not Path(settings["agent_config"]).expanduser().exists():
-        raise InputError("no such file or folder", settings["agent_config"])
+    # Some leaderboard agents take several settings in one, as FILE+CHECKPOINT+NAME.
+    config = str(settings.get("agent_config", ""))
+    if not any(Path(text).expanduser().exists() for text in (config, config.partition("+")[0])):
+        raise InputError("no such file or folder", config)
     if is_preview(settings["model"]):
         if settings.get("prompt"):
             raise InputError("the preview reads no prompt", place="prompt")
@@ -116,8 +131,9 @@ def _drive(
     settings: dict[str, Any],
     observers: Iterable[Observer],
     progress: bool,
-) -> AgentError | None:
-    """Runs and stores the episode, and returns how the agent failed, if it did."""
+) -> AgentError | SimulatorError | None:
+    """Runs and stores the episode, and returns how the agent or CARLA failed, if one did."""
+    failure: AgentError | SimulatorError | None
     needs, failure = _briefed(pilot, simulator, settings), None
     model, seed = settings["model"], settings["seed"]
     with output.timed("model"):
@@ -143,15 +159,18 @@ def _drive(
                 except (AgentError, InputError) as error:
                     failure = _failed(error, f"at {step.observation.time_s:g} s")
                     episode.end(str(failure))
-                else:
+                    break
+                try:
                     step = episode.step(action)
-                    bar.update()
+                except SimulatorError as error:
+                    episode.end(str(failure := error))
+                bar.update()
     try:
         pilot.close()
     except (AgentError, InputError) as error:
         failure = failure or _failed(error, "in close()")
     output.report(simulator.origin)
-    for remark in _remarks(episode):
+    for remark in (*needs.warnings, *_remarks(episode)):
         output.warn(remark)
     output.timings |= {"agent": round(pilot.busy_s, 3), "pictures": round(episode.imaging_s, 3)}
     output.record |= {"fps": episode.fps, "control_hz": episode.control_hz, "frames": recorder.journal.frames}

@@ -49,7 +49,9 @@ Observer = Callable[["Episode", Step], None]
 
 def briefing_for(course: Course, fps: float, seed: int, config: Path | None = None) -> Briefing:
     scene, file = course.rehearsal, course.network.file if course.network else None
-    return Briefing(course.route, course.vehicle, scene.map, course.stop_lines, file, scene.rig, fps, seed, config)
+    return Briefing(
+        course.route, course.vehicle, scene.map, course.stop_lines, file, scene.rig, fps, seed, config, course.server
+    )
 
 
 def is_preview(model: object) -> bool:

@@ -29,6 +29,8 @@ class Briefing:
     seed: int
     config: Path | None = None
     """What `--agent-config` names."""
+    server: tuple[str, int] | None = None
+    """CARLA's host and port, with `--sim carla`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.loading import LOG_SUFFIXES, find_source, is_scenario_file, load
+from bridge.loop.carla import CarlaSimulator
 from bridge.loop.replay import ReplaySimulator
 from bridge.loop.scenario import ScenarioSimulator
 from bridge.loop.simulator import Simulator
@@ -20,9 +21,9 @@ def open_simulator(source: str | Path | Scene, **options: Any) -> Simulator:
         if options:
             raise InputError("does not apply to a scene that is loaded already", place=min(options))
         return ReplaySimulator(source)
-    if options.get("sim") == "carla":
-        raise InputError("the closed loop runs only on the built-in simulator", place="sim")
     path = find_source(source)
+    if is_scenario_file(path) and options.get("sim") == "carla":
+        return CarlaSimulator(path, **{name: value for name, value in options.items() if name != "sim"})
     if is_scenario_file(path):
         return ScenarioSimulator(path, **options)
     scene = load(source, fps=_LOG_FPS if path.suffix.lower() in LOG_SUFFIXES else None, **options)

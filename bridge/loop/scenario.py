@@ -64,10 +64,7 @@ class ScenarioSimulator:
 
     def step(self, control: Control) -> State | None:
         self._control = control
-        if not all(self.player.step() for _ in range(self._parts)):
-            return None
-        if not self.hero.present:
-            self.player.world.note(f"The scenario deleted the ego {self.hero.name}, and the run ends there.")
+        if not all(self._play() for _ in range(self._parts)):
             return None
         self._steps += 1
         self._state = next_state(self._state, self._frame(), self.hero.state.speed)
@@ -75,6 +72,13 @@ class ScenarioSimulator:
 
     def close(self) -> None:
         pass
+
+    def _play(self) -> bool:
+        """One step of the player; False if the run ends instead."""
+        went_on = self.player.step()
+        if went_on and not self.hero.present:
+            self.player.world.note(f"The scenario deleted the ego {self.hero.name}, and the run ends there.")
+        return went_on and self.hero.present
 
     def _start(self, step_s: float) -> None:
         map_file, ego = self._options.get("map"), self._options.get("ego")

@@ -29,6 +29,10 @@ class Course:
     stop_lines: tuple[StopLine, ...]
     towed: frozenset[str] = frozenset()
     """Tracks of the ego's own trailers, with which it cannot collide."""
+    touch_m: float = 0.0
+    """Boxes that are nearer than this have collided."""
+    server: tuple[str, int] | None = None
+    """The simulator's host and port, if it has any."""
 
 
 def course_of(rehearsal: Scene, vehicle: Vehicle, network: RoadNetwork | None) -> Course:

@@ -7,7 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bridge.loop.agents.protocol import described
+from bridge.loop.agents.protocol import described, guarded
+from bridge.loop.leaderboard.imports import supply_missing_modules
 from generator.errors import InputError
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -32,12 +33,18 @@ def find_agent(name_or_path: str | Path) -> Path:
 
 def load_agent(path: Path) -> Any:
     """Runs the file in this process, and returns what `Host` takes. Each kind of file has its branch here."""
+    supply_missing_modules()
     module = _imported(path)
+    if callable(getattr(module, "get_entry_point", None)):
+        from bridge.loop.leaderboard.agent import LeaderboardAgent
+
+        return guarded(LeaderboardAgent, module, path)
     if isinstance(getattr(module, "Agent", None), type) and hasattr(module.Agent, "act"):
         return module.Agent
     if callable(getattr(module, "act", None)):
         return module
-    raise InputError("defines neither a function act(observation) nor a class Agent with that method", path)
+    cause = "defines neither a function act(observation) nor a class Agent with that method, nor get_entry_point()"
+    raise InputError(cause, path)
 
 
 def files_beside(path: Path) -> list[Path]:

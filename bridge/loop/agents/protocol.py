@@ -13,7 +13,8 @@ from bridge.scene.rig import RigConfig
 from generator.config import validate
 from generator.errors import InputError
 
-_LOOP_FOLDER = Path(__file__).parents[1]
+_OUR_FOLDERS = [Path(__file__).parents[1] / name for name in ("", "agents", "leaderboard")]
+_LEADERBOARD_BASE = "autonomous_agent.py"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Needs:
 
     rig: Rig | None = None
     control_hz: float | None = None
+    warnings: tuple[str, ...] = ()
+    """For the user and `run.json`."""
 
 
 class Host:
@@ -29,6 +32,7 @@ class Host:
 
     An agent is a function of an `Observation`, or any object or module with `act(observation)`. It may also have
     `reset(briefing)` and `close()`, and the attributes `rig` and `control_hz`, which are read after `reset`.
+    An adapter for another kind of agent passes its warnings on as `simreal_warnings`.
     """
 
     def __init__(self, agent: Any) -> None:
@@ -43,7 +47,7 @@ class Host:
         rig, rate = (guarded(getattr, self._agent, name, None) for name in ("rig", "control_hz"))
         if rate is not None and not isinstance(rate, int | float):
             raise InputError(f"must be a number, not {rate!r}", place="the agent's control_hz")
-        return Needs(_as_rig(rig), rate)
+        return Needs(_as_rig(rig), rate, tuple(getattr(self._agent, "simreal_warnings", ())))
 
     def act(self, observation: Observation) -> Action:
         return guarded(lambda: as_action(self._act(observation)))
@@ -66,8 +70,8 @@ def guarded(call: Callable[..., Any], *arguments: Any) -> Any:
 def described(error: BaseException) -> str:
     """One line, with the deepest place that lies beside the agent's own file."""
     places = traceback.extract_tb(error.__traceback__)
-    own = [p for p in places if Path(p.filename).parent not in (_LOOP_FOLDER, _LOOP_FOLDER / "agents")]
-    own = [place for place in own if not place.filename.startswith("<")]
+    own = [place for place in places if Path(place.filename).parent not in _OUR_FOLDERS]
+    own = [p for p in own if not p.filename.startswith("<") and Path(p.filename).name != _LEADERBOARD_BASE]
     own = [place for place in own if Path(place.filename).parent == Path(own[0].filename).parent]
     text = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}".removesuffix(": ")[:500]
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,20 @@ def contact_times(boxes: Boxes, velocity: Floats, ego: int) -> tuple[Floats, Flo
 
 
 class Contacts:
-    def __init__(self, towed: Collection[str]) -> None:
+    def __init__(self, towed: Collection[str], touch_m: float = 0.0) -> None:
+        self._touch_m = touch_m
         self.collisions: list[dict[str, Any]] = []
         self.nearest: dict[str, Any] | None = None
         """The least time to collision, with when it was and against whom."""
         self._towed, self._touched_s = list(towed), dict[str, float]()
 
-    def update(self, state: State, step_s: float) -> list[dict[str, Any]]:
+    def update(self, before: State, state: State) -> list[dict[str, Any]]:
         """The collisions that began in the last step, also those that were over before its end."""
-        boxes, now_s = state.frame.boxes, state.time_s
+        boxes, now_s, step_s = state.frame.boxes, state.time_s, state.time_s - before.time_s
+        speed = state.ego.speed
+        if self._touch_m:
+            # Bodies are solid, so the blow has already slowed the ego.
+            boxes, speed = replace(boxes, size=boxes.size + self._touch_m), before.ego.speed
         ego = int(boxes.is_ego.argmax())
         begin, end, normal = contact_times(boxes, state.velocity, ego)
         offset = boxes.pose.position - boxes.pose.position[ego]
@@ -72,7 +78,7 @@ class Contacts:
             if track not in self._touched_s:
                 collision = {"time_s": time_s, "name": name, "track": track, "category": boxes.category[row]}
                 relative = float(np.linalg.norm(state.velocity[row] - state.velocity[ego]))
-                side, speed = _side(normal[row], state.ego.heading), state.ego.speed
+                side = _side(normal[row], state.ego.heading)
                 is_at_fault = abs(speed) > _STANDING_SPEED and side != ("rear" if speed > 0 else "front")
                 collision |= {"side": side, "at_fault": is_at_fault, "ego_speed": speed}
                 found.append(collision | {"relative_speed": relative})

@@ -21,7 +21,7 @@ _VEHICLE_FACTOR, _RED_LIGHT_FACTOR = 0.6, 0.7
 class Scorer:
     def __init__(self, course: Course) -> None:
         self.progress, self._course = Progress(course.route), course
-        self._contacts, self._comfort = Contacts(course.towed), Comfort()
+        self._contacts, self._comfort = Contacts(course.towed, course.touch_m), Comfort()
         self._paving, self._lights = Paving(course.rehearsal.map), RedLights(course.stop_lines)
         self._events: list[Event] = []
         self._flags = {"off_road": False, "off_route": False, "route_completed": False}
@@ -36,7 +36,7 @@ class Scorer:
         self._distance_m += moved_m
         self._has_lights |= len(state.frame.lights) > 0
         self.progress.update(state.ego.position, moved_m)
-        events = [{"kind": "collision", **collision} for collision in self._contacts.update(state, step_s)]
+        events = [{"kind": "collision", **collision} for collision in self._contacts.update(before, state)]
         if step_s:
             self._comfort.update(state)
             runs = self._lights.update(before, state, self._course.vehicle.front_m, self._distance_m)

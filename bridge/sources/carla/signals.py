@@ -9,6 +9,20 @@ _ENDING = [number for number in signal.Signals if number.name in ("SIGINT", "SIG
 
 
 @contextmanager
+def signals_as_interrupts() -> Iterator[None]:
+    """Inside the block, a signal that would end the process at once raises KeyboardInterrupt instead."""
+    numbers = _ENDING if threading.current_thread() is threading.main_thread() else []
+    abrupt = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in abrupt:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in abrupt:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
 def held_signals() -> Iterator[Callable[[], bool]]:
     """Yields a function that tells whether a signal to end has come. Inside the block such signals do nothing else."""
     received: list[int] = []

@@ -34,6 +34,9 @@ class Stage:
         """`parameters` are those that the player was given."""
         self.actors: dict[Entity, tuple[Any, np.ndarray]] = {}
         """Each with its [4, 4] entity_from_actor."""
+        self.boxes: dict[Entity, CarlaBox] = {}
+        self.released: set[Entity] = set()
+        """Those whose actors are left to CARLA's physics."""
         self.notes = Remarks()
         self.frame, self.time_s = -1, 0.0
         """CARLA's number for the latest step, and the scenario's time at it."""
@@ -67,6 +70,8 @@ class Stage:
             world_from_entity = Poses(np.array([place[:3]]), turn).matrices()[0]
             if entity not in self.actors:
                 self.actors[entity] = self._spawn(entity, world_from_entity)
+            if entity in self.released:
+                continue
             actor, entity_from_actor = self.actors[entity]
             if not (entity.visible or entity is self._ego):
                 # Not destroyed, so that it comes back with the same id.
@@ -92,7 +97,7 @@ class Stage:
             actor.set_simulate_physics(False)
             box = CarlaBox.of(actor.bounding_box)
         repaired = body_of(Description(actor.id, type_id), box, Remarks())
-        box = repaired.box if repaired else box
+        box = self.boxes[entity] = repaired.box if repaired else box
         self.notes.add(f"Played by CARLA's {type_id}, {size_text(box.size)}", entity.name)
         # The two boxes share their centre in plan, and the actor stands on the ground.
         (x, y, _), (own_x, own_y, own_z, *_) = entity.body.centre, box.pose
