@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tqdm import tqdm
 
 from bridge.jobs.output import Output, log, output_folder
-from bridge.jobs.render import _describe_model, _untold
+from bridge.jobs.render import describe_model, untold
 from bridge.jobs.source import SourceOptions
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
 from bridge.loop.agents.protocol import Needs
@@ -204,8 +204,8 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
         output.record |= {"model": PREVIEW, "seed": settings["seed"], "size": episode.imager.size}
         return
     assert isinstance(episode.imager, ModelImager)
-    _describe_model(output, episode.model, settings["seed"])
-    untold = _untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
+    describe_model(output, episode.model, settings["seed"])
+    untold = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
     for warning in [*episode.model.warnings(episode.imager.conditions), *untold]:
         output.warn(warning)
 

@@ -72,8 +72,8 @@ def render(
         with output.timed("model"):
             loaded = generator.load(choice.model) if isinstance(model, str | Path) else model
         projector = Projector(scene, loaded.size, prompt)
-        _describe_model(output, loaded, seed)
-        for warning in [*loaded.warnings(projector.window(0, 1)), *_untold(scene, config, prompt)]:
+        describe_model(output, loaded, seed)
+        for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, config, prompt)]:
             output.warn(warning)
 
         label = ": ".join(filter(None, [config.name, config.note]))
@@ -96,7 +96,7 @@ def render(
     return output.record
 
 
-def _untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
+def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
     """What the user asked for that this model cannot be told."""
     if names := undrawn_objects(scene):
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
@@ -106,7 +106,7 @@ def _untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[s
         yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
 
 
-def _describe_model(output: Output, model: "Generator", seed: int) -> None:
+def describe_model(output: Output, model: "Generator", seed: int) -> None:
     config = model.config
     output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": config.size}
     weights = config.model_dump(mode="json", include={"checkpoint", "base", "draft_parts"}, exclude_none=True)
