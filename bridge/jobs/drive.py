@@ -205,8 +205,8 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
         return
     assert isinstance(episode.imager, ModelImager)
     describe_model(output, episode.model, settings["seed"])
-    untold = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
-    for warning in [*episode.model.warnings(episode.imager.conditions), *untold]:
+    unsaid = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
+    for warning in [*episode.model.warnings(episode.imager.conditions), *unsaid]:
         output.warn(warning)
 
 
