@@ -19,8 +19,6 @@ from PIL import Image, ImageDraw
 
 import generator
 from bridge.training import RealClips
-from generator.conditions import Conditions
-from generator.training.data import Clip
 from generator.training.recipe import read_recipe
 
 SHOWN = 3
@@ -57,13 +55,6 @@ def recipe(data: Path, autoencoder_steps: int, steps: int) -> dict:
     }
 
 
-def as_trained(clip: Clip) -> Conditions:
-    """Unknown cameras are the identity, for both the intrinsics and the pose."""
-    if clip.cameras_known:
-        return clip.conditions
-    return replace(clip.conditions, intrinsics=np.eye(3)[None], ego_from_camera=np.eye(4)[None])
-
-
 def psnr(made: np.ndarray, real: np.ndarray) -> float:
     return float(np.mean(10 * np.log10(255**2 / np.square(made.astype(float) - real).mean(axis=(1, 2, 3)))))
 
@@ -78,8 +69,8 @@ def score(folder: Path) -> None:
     print("| Data | Pictures | True | All shuffled | Layouts shuffled | Mean picture |\n|---|---|---|---|---|---|")
     columns = []
     for name, clips in stills.items():
-        own = [as_trained(clip) for clip in clips]
-        others = own[1:] + own[:1] if len(own) > 1 else [as_trained(next(iter(stills.values()))[0])]
+        own = [clip.conditions for clip in clips]
+        others = own[1:] + own[:1] if len(own) > 1 else [next(iter(stills.values()))[0].conditions]
         mixed = [replace(mine, layout=other.layout) for mine, other in zip(own, others, strict=True)]
         made = [np.stack([model.generate(one, seed=0)[0, 0] for one in given]) for given in (own, others, mixed)]
         real = np.stack([clip.images[0, 0] for clip in clips])

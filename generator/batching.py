@@ -42,11 +42,13 @@ def batch_cameras(clips: Sequence[Conditions], device: Device = "cpu") -> Camera
     def stacked(arrays: list[NDArray[np.float64]]) -> Tensor:
         return torch.from_numpy(np.stack(arrays)).to(device, torch.float32)
 
-    return Cameras(
+    cameras = Cameras(
         intrinsics=stacked([np.tile(clip.intrinsics, (frames, 1, 1, 1)) for clip in clips]),
         reference_from_camera=stacked([_reference_from_camera(clip) for clip in clips]),
         scalars=stacked([np.tile(_scalars(clip), (frames, 1, 1)) for clip in clips]),
     )
+    known = [clip.cameras_known for clip in clips]
+    return cameras if all(known) else cameras.known_only(torch.tensor(known, device=device))
 
 
 def _encode(prompts: list[str], shape: tuple[int, ...], text_encoder: TextEncoder, device: Device) -> Text:

@@ -24,6 +24,8 @@ class Conditions:
     prompts: tuple[tuple[str, ...], ...]
     """[T][V]."""
     fps: float
+    cameras_known: bool = True
+    """If not, the model is told so, and the cameras only settle the order of the views and which are neighbours."""
 
     def __len__(self) -> int:
         return len(self.layout)

@@ -18,7 +18,7 @@ _FPS_RATIO = 1.25
 def coverage_warnings(config: ModelConfig, conditions: Conditions) -> list[str]:
     """One line for each kind of difference. Some of the cameras of a trained rig count as that rig."""
     trained, warnings = config.trained, []
-    if trained.rigs:
+    if trained.rigs and conditions.cameras_known:
         faults = (_rig_faults(conditions, name, rig) for name, rig in trained.rigs.items())
         closest = min(faults, key=lambda kinds: sum(map(len, kinds.values())))
         warnings += [f"{config.name} was {kind}: {', '.join(views)}" for kind, views in closest.items() if views]

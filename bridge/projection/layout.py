@@ -21,9 +21,10 @@ _BOX_LINES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if no
 
 def box_segments(boxes: Boxes, style: Style) -> Segments:
     palette = style.box_colors
-    drawn = boxes[~boxes.is_ego & np.array([category in palette for category in boxes.category], dtype=bool)]
-    colors = np.array([palette[category] for category in drawn.category], np.uint8).reshape(-1, 3)
-    ends = np.ascontiguousarray(drawn.corners()[:, _BOX_LINES]).reshape(-1, 2, 3)
+    categories = boxes.category.tolist()
+    drawn = np.flatnonzero(~boxes.is_ego & np.array([category in palette for category in categories], dtype=bool))
+    colors = np.array([palette[categories[row]] for row in drawn.tolist()], np.uint8).reshape(-1, 3)
+    ends = boxes.corners()[drawn].take(_BOX_LINES, axis=1).reshape(-1, 2, 3)
     return Segments(ends, np.repeat(colors, len(_BOX_LINES), axis=0))
 
 
@@ -58,11 +59,11 @@ class LayoutPainter:
     def paint(
         self, world_from_ego: Floats, boxes: Boxes | Sequence[Boxes], out: NDArray[np.uint8] | None = None
     ) -> NDArray[np.uint8]:
-        """[V, 6, H, W]: the box image's RGB, then the map image's. `out`, if given, must be black.
+        """[V, 6, H, W]: the box image's RGB, then the map image's.
 
         The pose and the boxes are those of all cameras, or one for each.
         """
-        out = np.zeros(self.shape, np.uint8) if out is None else out
+        out = np.empty(self.shape, np.uint8) if out is None else out
         seen = [boxes] * len(out) if isinstance(boxes, Boxes) else boxes
         box_lines = {table: box_segments(table, self._style) for table in set(seen)}
         places = np.broadcast_to(world_from_ego, (len(out), 4, 4))[:, :3, 3]

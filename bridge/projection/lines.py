@@ -23,7 +23,6 @@ NEAR_M = 0.05
 # One 64-bit sum holds three channels of 21 bits: 8 for the colour, 7 for the weight across and 6 for the weight down.
 _CHANNEL_BITS, _ACROSS_BITS, _DOWN_BITS = 21, 7, 6
 _WEIGHT_BITS = _ACROSS_BITS + _DOWN_BITS
-_BLOCK = 16
 
 
 class _Filter(NamedTuple):
@@ -71,7 +70,7 @@ class LineCanvas:
         self._covered, self._sums = _scratch(width, height, *size)
 
     def draw(self, segments: Segments, camera_from_world: Floats, far_m: float, out: NDArray[np.uint8]) -> None:
-        """Writes the lines' pixels into `out`, a black picture [3, H, W]."""
+        """Fills `out` [3, H, W] with the lines on black."""
         pixel_from_world = self._intrinsics @ camera_from_world[:3]
         scratch = self._covered, self._sums
         _draw(segments.ends, segments.colors, pixel_from_world, far_m, self._pen_px, self._across, self._down, *scratch)
@@ -81,8 +80,7 @@ class LineCanvas:
 def _scratch(
     width: int, height: int, picture_width: int, picture_height: int
 ) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-    blocks = -(-picture_width // _BLOCK)
-    return np.zeros((height, -(-width // 64)), np.uint64), np.zeros((picture_height, blocks * _BLOCK), np.int64)
+    return np.zeros((height, -(-width // 64)), np.uint64), np.zeros((picture_height, picture_width), np.int64)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -201,16 +199,18 @@ def _band(side_x: float, side_y: float, gap_x: float, gap_y: float) -> tuple[flo
 @njit(cache=True, nogil=True)
 def _collect(sums: NDArray[np.int64], out: NDArray[np.uint8]) -> None:
     """Moves the sums into the picture, and leaves them at zero."""
-    half, width = 1 << (_WEIGHT_BITS - 1), out.shape[2]
-    for row in range(sums.shape[0]):
-        for block in range(sums.shape[1] // _BLOCK):
-            start = np.uint64(block * _BLOCK)
-            touched = 0
-            for step in range(_BLOCK):
-                touched |= sums[row, start + np.uint64(step)]
-            if touched:
-                for column in range(start, min(start + np.uint64(_BLOCK), np.uint64(width))):
-                    value, sums[row, column] = sums[row, column], 0
-                    for channel in range(3):
-                        level = (value >> (channel * _CHANNEL_BITS)) & ((1 << _CHANNEL_BITS) - 1)
-                        out[channel, row, column] = (level + half) >> _WEIGHT_BITS
+    half, mask = 1 << (_WEIGHT_BITS - 1), (1 << _CHANNEL_BITS) - 1
+    for row in range(len(sums)):
+        values, touched = sums[row], 0
+        for column in range(len(values)):
+            touched |= values[column]
+        if touched:
+            # Whole rows, without a branch, so that the compiler takes many pixels at a time.
+            for channel in range(3):
+                levels, shift = out[channel, row], channel * _CHANNEL_BITS
+                for column in range(len(values)):
+                    levels[column] = (((values[column] >> shift) & mask) + half) >> _WEIGHT_BITS
+            values[:] = 0
+        else:
+            for channel in range(3):
+                out[channel, row][:] = 0

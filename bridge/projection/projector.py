@@ -1,9 +1,13 @@
 """From a `Scene` to the generator's `Conditions`."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.projection.layout import LayoutPainter
-from bridge.projection.prompts import PromptWriter
+from bridge.projection.prompts import Fields, PromptWriter
 from bridge.scene import Scene
 from bridge.scene.views import Views
 from generator.conditions import Conditions
@@ -11,6 +15,9 @@ from generator.errors import InputError
 
 DEFAULT_SIZE = (448, 256)
 MAX_SIDE_PX = 4096
+
+Allocate = Callable[[tuple[int, ...]], NDArray[np.uint8]]
+_fresh: Allocate = partial(np.empty, dtype=np.uint8)
 
 
 def check_size(size: tuple[int, int]) -> None:
@@ -35,14 +42,19 @@ class Projector:
         """One for each view."""
         return self._writer.prompts(frame)
 
-    def window(self, start: int, stop: int) -> Conditions:
+    def fields(self, frame: int) -> list[Fields]:
+        """What each view's prompt is made of."""
+        return self._writer.fields(frame)
+
+    def window(self, start: int, stop: int, allocate: Allocate = _fresh) -> Conditions:
         """Frames `start` to `stop`, the latter excluded and cut to the scene's length.
 
         A ready-made layout picture, which shows boxes and map together, takes the place of the map image.
+        `allocate` gives the array for the layout.
         """
         scene, cameras = self._scene, self._scene.rig.cameras
         frames, world_from_ego = range(scene.frames)[start:stop], self._views.world_from_ego(slice(start, stop))
-        layout = np.zeros((len(frames), *self._painter.shape), np.uint8)
+        layout = allocate((len(frames), *self._painter.shape))
         for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
             self._painter.paint(pose, self._views.boxes(frame), images)
         if scene.captures and (ready := scene.captures.has_layout[start:stop]).any():
@@ -59,6 +71,7 @@ class Projector:
             world_from_ego=world_from_ego,
             prompts=tuple(self.prompts(frame) for frame in frames),
             fps=scene.fps,
+            cameras_known=scene.origin.cameras_known,
         )
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,16 @@ _NAMES_TIME = re.compile(
 _NAMES_WEATHER = re.compile(
     r"\b(clear sky|sunny|cloudy|overcast|rain(y|ing)?|snow(y|ing)?|fog(gy)?|mist(y)?|storm(y)?|drizzle)\b", re.I
 )
+
+
+class Fields(NamedTuple):
+    """Of a prompt. One that is unknown is empty."""
+
+    time: str
+    weather: str
+    surroundings: str
+    objects: str = ""
+    description: str = ""
 
 
 def time_of_day(weather: Weather) -> str:
@@ -77,15 +88,18 @@ class PromptWriter:
         """`text` takes the place of the surroundings, and of the time of day or the weather if it names them."""
         self._scene, self._text = scene, " ".join((text or "").split()).rstrip(".")
         self._surroundings, self._views = Surroundings(scene.map), views or Views(scene)
-        self._captions = lru_cache(maxsize=2)(self._caption)
+        self._captions = lru_cache(maxsize=16)(self._caption)
 
     def prompts(self, frame: int) -> tuple[str, ...]:
-        weather = self._scene.weather_at(frame)
-        sky = [(time_of_day(weather), _NAMES_TIME), (weather_words(weather), _NAMES_WEATHER)]
-        opening = [words for words, named in sky if not named.search(self._text)]
+        return tuple(" ".join(f"{field}." for field in view if field) for view in self.fields(frame))
+
+    def fields(self, frame: int) -> list[Fields]:
+        sky = self._scene.weather_at(frame)
+        time = "" if "time" in sky.unstated or _NAMES_TIME.search(self._text) else time_of_day(sky)
+        weather = "" if "weather" in sky.unstated or _NAMES_WEATHER.search(self._text) else weather_words(sky)
         period = max(1, round(self._scene.fps / CAPTION_HZ))
         captioned = min((frame + period // 2) // period * period, self._scene.frames - 1)
-        return tuple(". ".join(opening + fields) + "." for fields in self._captions(captioned))
+        return [Fields(time, weather, *rest) for rest in self._captions(captioned)]
 
     def _caption(self, frame: int) -> list[list[str]]:
         scene, seen = self._scene, self._views.boxes(frame)

@@ -16,7 +16,7 @@ from bridge.scene.lights import Lights
 from bridge.scene.model import MAX_FRAMES, Origin, Part, Scene
 from bridge.scene.rig import MAX_CAMERAS, Camera, CameraName, LayoutStyle, Pixels, Rig, check_unique_names
 from bridge.scene.timing import MAX_FPS
-from bridge.scene.weather import Weather
+from bridge.scene.weather import UNSTATED, Weather
 from generator.config import Config, validate
 from generator.errors import InputError
 from generator.files import atomic_folder
@@ -136,6 +136,10 @@ def read_scene(folder: str | Path) -> Scene:
     )
     rig, ego_name = Rig(cameras, header.layout_style), next(iter(boxes.name[boxes.is_ego]), None)
     optional = [file for name in _OPTIONAL_FILES if (file := Path(folder) / name).exists()]
+    captures = read_captures(Path(folder), _read_table, header.frames, rig)
+    weather = tuple((entry.time_s, entry.weather) for entry in header.weather)
+    if captures and "weather" not in header.model_fields_set:
+        weather = ((0.0, UNSTATED),)
     return Scene(
         fps=header.fps,
         time_s=time_s,
@@ -143,11 +147,11 @@ def read_scene(folder: str | Path) -> Scene:
         boxes=boxes,
         rig=rig,
         map=tables.read_map(_read_table(map_file)),
-        weather=tuple((entry.time_s, entry.weather) for entry in header.weather),
+        weather=weather,
         origin=Origin((*files, *optional), ego_name, absent=header.absent),
         lights=tables.read_lights(_read_table(light_file), header.frames) if has_lights else Lights.empty(),
         source_frame=source_frame,
-        captures=read_captures(Path(folder), _read_table, header.frames, rig),
+        captures=captures,
     )
 
 

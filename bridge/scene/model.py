@@ -39,6 +39,11 @@ class Origin:
     absent: tuple[Part, ...] = ()
     """The parts that a recorded drive lacks altogether. The scene holds blanks or stand-ins for them."""
 
+    @property
+    def cameras_known(self) -> bool:
+        """Whether neither the cameras nor their path are stand-ins."""
+        return not {"calibration", "poses"} & set(self.absent)
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:

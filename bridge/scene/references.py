@@ -1,12 +1,11 @@
 """Where a real picture or LiDAR sweep is stored. Nothing is opened until it is asked for."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from bridge.scene.row_groups import read_column
 from generator.errors import InputError
 
 
@@ -49,7 +48,7 @@ class ParquetCell:
 
     def read_value(self) -> pa.Scalar:
         try:
-            return _column(self.file, self.file.stat().st_mtime_ns, self.column, self.row_group)[self.row]
+            return read_column(self.file, self.column, self.row_group)[self.row]
         except (OSError, pa.ArrowException, LookupError) as error:
             raise InputError(f"cannot be read: {error}", self.file, self.place) from error
 
@@ -58,13 +57,6 @@ class ParquetCell:
         if not isinstance(value, bytes):
             raise InputError("holds no bytes", self.file, self.place)
         return value
-
-
-@lru_cache(maxsize=2)
-def _column(file: Path, modified_ns: int, column: str, row_group: int) -> pa.ChunkedArray:
-    """Parquet is read a row group at a time, and neighbouring frames share one."""
-    with pq.ParquetFile(file) as parquet:
-        return parquet.read_row_group(row_group, [column], use_threads=False)[column]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,18 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from generator.config import Config, find_config, read_config
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Aspect = Literal["time", "weather"]
+_STATED_BY: dict[Aspect, set[str]] = {
+    "time": {"sun_elevation"},
+    "weather": {"cloud", "rain", "snow", "wetness", "visibility"},
+}
 
 
 class Weather(Config):
@@ -25,12 +30,18 @@ class Weather(Config):
     """Of the road."""
     visibility: float = Field(default=10_000.0, gt=0)
     """Metres."""
+    unstated: tuple[Aspect, ...] = ()
+    """What a recorded drive does not say. Its values here are stand-ins, which prompts leave out."""
 
     def edited(self, presets: str | Path) -> "Weather":
         """With the keys of a YAML file, or of comma-separated presets such as `night,rain`, applied in turn."""
         names = [presets] if Path(presets).is_file() else [name.strip() for name in str(presets).split(",")]
         weather = self
         for name in names:
-            preset = read_config(Weather, find_config("weather", name))
-            weather = weather.model_copy(update=preset.model_dump(exclude_unset=True))
+            changes = read_config(Weather, find_config("weather", name)).model_dump(exclude_unset=True)
+            unstated = tuple(aspect for aspect in weather.unstated if not _STATED_BY[aspect] & changes.keys())
+            weather = weather.model_copy(update={"unstated": unstated} | changes)
         return weather
+
+
+UNSTATED = Weather(unstated=("time", "weather"))

@@ -1,16 +1,16 @@
 """Recorded pictures at the model's size, quickly, and names that tell them apart."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
 from bridge.scene import FileBytes, ParquetCell, Reference, VideoFrame
 from bridge.sources.footage import read_pictures
+from bridge.training.recycling import recycled
+from bridge.training.shrinking import shrink
 from generator.errors import InputError
 from generator.training.data import UnreadablePicture
 
@@ -22,7 +22,7 @@ _HEADROOM = {8: 2.0, 4: 2.0, 2: 1.5}
 
 def load_pictures(pictures: Sequence[Reference], size: tuple[int, int]) -> NDArray[np.uint8]:
     """[N, H, W, 3], stretched to the width and height `size`. Raises `UnreadablePicture`."""
-    pixels, others = np.empty((len(pictures), size[1], size[0], 3), np.uint8), []
+    pixels, others = recycled((len(pictures), size[1], size[0], 3)), []
     with as_unreadable():
         for row, picture in enumerate(pictures):
             if not isinstance(picture, VideoFrame) and (data := picture.read_bytes()).startswith(_JPEG_START):
@@ -54,35 +54,10 @@ def _shrink_jpeg(data: bytes, picture: FileBytes | ParquetCell, out: NDArray[np.
         part = next(
             (n for n, room in _HEADROOM.items() if min(width / out.shape[1], height / out.shape[0]) >= n * room), 1
         )
-        decoded = simplejpeg.decode_jpeg(data, min_width=-(-width // part), min_height=-(-height // part))
+        decoded = simplejpeg.decode_jpeg(data, "RGBX", min_width=-(-width // part), min_height=-(-height // part))
     except ValueError as error:
         raise InputError(f"cannot be read as a picture: {error}", picture.file, picture.place) from error
-    _resize(decoded, (width / part, height / part), part, out)
-
-
-def _resize(decoded: NDArray[np.uint8], extent: tuple[float, float], part: int, out: NDArray[np.uint8]) -> None:
-    """As Pillow's bilinear filter would from the full size, which is `part` times `extent`. It spoils `decoded`.
-
-    `extent` is a little less than the decoded size where a side is no multiple of `part`.
-    """
-    size = out.shape[1], out.shape[0]
-    across, down = extent[0] / size[0], extent[1] / size[1]
-    cv2.sepFilter2D(decoded, -1, _kernel(across, part), _kernel(down, part), decoded, borderType=cv2.BORDER_REFLECT)
-    if extent == (decoded.shape[1], decoded.shape[0]):
-        cv2.resize(decoded, size, out, interpolation=cv2.INTER_LINEAR)
-    else:
-        source = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
-        cv2.warpAffine(decoded, source, size, out, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
-
-
-def _kernel(step: float, part: int) -> NDArray[np.float32]:
-    """The blur of a triangle filter `step` pixels wide, less that of the decoder and of linear interpolation."""
-    variance = max(0.0, (step**2 - 1) / 6 - (1 - part**-2) / 12)
-    if variance <= 0.5:
-        return np.array([variance / 2, 1 - variance, variance / 2], np.float32)
-    reach = math.ceil(2.5 * math.sqrt(variance))
-    weights = np.exp(-(np.arange(-reach, reach + 1) ** 2) / (2 * variance))
-    return (weights / weights.sum()).astype(np.float32)
+    shrink(decoded, (width, height), part, out)
 
 
 def picture_id(picture: Reference, size: tuple[int, int]) -> str:

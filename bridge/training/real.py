@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from bridge.projection import Projector
 from bridge.sources.datasets.base import listed
-from bridge.training.captions import CaptionStore, Fields, label_fields, write_prompts
+from bridge.training.captions import CaptionStore, Fields, write_prompts
 from bridge.training.order import shuffled
 from bridge.training.pictures import as_unreadable, load_pictures, picture_id
 from bridge.training.recordings import Recording, Recordings, with_views
+from bridge.training.recycling import recycled
 from bridge.training.rigs import RigSummary
 from bridge.training.survey import Survey, survey_scenes
 from generator.training.data import Clip, Key, UnreadablePicture
@@ -104,16 +105,16 @@ class RealClips:
         images = load_pictures(list(pictures.flat), self._size).reshape(*pictures.shape, *self._size[::-1], 3)
         projector = Projector(with_views(recording.scene, views), self._size)
         with as_unreadable():
-            conditions = projector.window(window.start, window.stop)
+            conditions = projector.window(window.start, window.stop, recycled)
+        frames = range(window.start, window.stop)
         fields: Sequence[Sequence[Fields]]
         if self._captions:
-            fields = self._captions.fields(recording, range(window.start, window.stop), views)
+            fields = self._captions.fields(recording, frames, views)
         else:
-            fields = [[label_fields(prompt, recording.sky_known) for prompt in frame] for frame in conditions.prompts]
+            fields = [projector.fields(frame) for frame in frames]
         return Clip(
             replace(conditions, prompts=write_prompts(fields, self._recordings.config, random)),
             images,
-            cameras_known="calibration" not in recording.lacks,
             has_boxes="boxes" not in recording.lacks and not recording.has_layouts,
             has_map="map" not in recording.lacks,
             picture_ids=ids,

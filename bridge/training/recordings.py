@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.scene import Boxes, Captures, Scene, Weather
+from bridge.scene import Boxes, Captures, Scene
 from bridge.sources.datasets import Dataset, open_dataset
 from bridge.sources.datasets.base import listed
 from bridge.training.stored import StoredScenes
@@ -29,8 +29,6 @@ class Recording:
     lacks: tuple[OptionalPart, ...]
     has_layouts: bool
     """Whether ready-made layout pictures take the place of boxes and map."""
-    sky_known: bool
-    """Whether the data states the time of day and the weather."""
 
     def recorded(self, frames: slice = slice(None)) -> NDArray[np.bool_]:
         """[T, V]: where there is all that a clip needs."""
@@ -97,7 +95,7 @@ class Recordings:
         captures = scene.captures or Captures.nearest(scene.time_s, scene.fps, scene.ego, [])
         absent, has_layouts = set(scene.origin.absent), bool(captures.has_layout.any())
         lacks: list[OptionalPart] = []
-        if absent & {"calibration", "poses"}:
+        if not scene.origin.cameras_known:
             # Labels drawn through stand-in cameras would not lie on the pictures.
             lacks, scene = ["calibration"], replace(scene, boxes=Boxes.empty(), map=())
             absent |= {"boxes", "map"}
@@ -107,9 +105,7 @@ class Recordings:
             absent.add("map")
             lacks += [] if has_layouts else ["map"]
         scene = replace(scene, origin=replace(scene.origin, absent=tuple(sorted(absent))))
-        # A source that states no weather has the default one. These two state it, also when it is that.
-        sky_known = self.config.kind in ("nuscenes", "waymo") or any(sky != Weather() for _, sky in scene.weather)
-        return Recording(name, scene, captures, tuple(lacks), has_layouts, sky_known)
+        return Recording(name, scene, captures, tuple(lacks), has_layouts)
 
     def _views(self, scene: str, names: list[str]) -> list[int]:
         if self.config.cameras is None:

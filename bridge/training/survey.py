@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from bridge.projection import Projector
 from bridge.scene import Scene
-from bridge.sources.datasets.base import cache_folder, listed
+from bridge.scene.cache import cache_folder
+from bridge.sources.datasets.base import listed
 from bridge.sources.datasets.folders import walk
 from bridge.training import cache
 from bridge.training.recordings import Recording, Recordings

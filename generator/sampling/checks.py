@@ -61,7 +61,7 @@ def frame_shape(conditions: Conditions) -> tuple[int, int, int, int]:
 def check_same_cameras(conditions: Conditions, first: Conditions, frame: int) -> None:
     if frame_shape(conditions) != frame_shape(first) or not all(
         np.allclose(getattr(conditions, key), getattr(first, key), atol=1e-6)
-        for key in ("intrinsics", "image_sizes", "ego_from_camera")
+        for key in ("intrinsics", "image_sizes", "ego_from_camera", "cameras_known")
     ):
         raise InputError(f"the cameras or the image size change by frame {frame}", place="conditions")
 

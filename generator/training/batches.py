@@ -17,12 +17,12 @@ def clip_batch(
 ) -> Batch:
     """With whatever a clip lacks given as a dropped condition, and no layout unless the `adapter` is used."""
     batch = make_batch([clip.conditions for clip in clips], latents, text)
-    flags = torch.tensor([(clip.has_boxes, clip.has_map, clip.cameras_known) for clip in clips])
-    boxes, map, cameras = flags.to(batch.clean.device).T
+    flags = torch.tensor([(clip.has_boxes, clip.has_map) for clip in clips])
+    boxes, map = flags.to(batch.clean.device).T
     layout = batch.inputs.layout if adapter else None
-    if layout is not None and not flags[:, :2].all():
+    if layout is not None and not flags.all():
         layout = blank_layout(layout, boxes, map, empty_layout)
-    return replace(batch, inputs=replace(batch.inputs, layout=layout, cameras=batch.inputs.cameras.known_only(cameras)))
+    return replace(batch, inputs=replace(batch.inputs, layout=layout))
 
 
 def as_views(batch: Batch, views: int) -> Batch:

@@ -16,13 +16,11 @@ an order shuffled by `key[:-1]`, or simply seed a generator with the whole key."
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """What is absent or unknown is trained as a dropped condition, whatever `conditions` holds in its place."""
+    """What is absent is trained as a dropped condition, whatever `conditions` holds in its place."""
 
     conditions: Conditions
     images: NDArray[np.uint8]
     """[T, V, H, W, 3]."""
-    cameras_known: bool = True
-    """If not, the cameras in `conditions` only settle the order of the views and which are neighbours."""
     has_boxes: bool = True
     has_map: bool = True
     picture_ids: tuple[tuple[str, ...], ...] | None = None

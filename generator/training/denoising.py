@@ -97,7 +97,9 @@ class Denoising:
         """From the stage's first data set, in its longest shape."""
         stream = max(self.streams, key=lambda stream: (stream.frames, stream.views or math.inf))
         clip = replace(stream, key=(*self._key, PREVIEW), pool=0).make(0).items[0]
-        return replace(clip, cameras_known=False) if self._stage.unrelated_views else clip
+        if self._stage.unrelated_views:
+            return replace(clip, conditions=replace(clip.conditions, cameras_known=False))
+        return clip
 
 
 def _joined(group: list[_Pass]) -> _Pass:

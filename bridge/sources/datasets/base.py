@@ -1,7 +1,6 @@
 """What every data set reader offers, and the pieces that they share."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -35,13 +34,6 @@ class Dataset(Protocol):
         `Scene.origin.absent` names the parts that are not there. Without calibration a shipped rig stands in.
         """
         ...
-
-
-def cache_folder() -> Path:
-    """Where indexes are kept, since a data set's own folder is often read-only."""
-    if chosen := os.environ.get("SIMREAL_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "simreal"
 
 
 def listed(names: Sequence[str]) -> str:

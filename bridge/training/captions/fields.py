@@ -1,28 +1,12 @@
-"""The five fields of a caption, and the training prompts that are made of them."""
+"""The training prompts that are made of captions' fields."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from bridge.projection.prompts import Fields
 from generator.training.datasets import RealData
-
-
-class Fields(NamedTuple):
-    """One that is unknown is empty."""
-
-    time: str
-    weather: str
-    surroundings: str
-    objects: str = ""
-    description: str = ""
-
-
-def label_fields(prompt: str, sky_known: bool) -> Fields:
-    """Of a prompt that `Projector` wrote."""
-    fields = Fields(*prompt.removesuffix(".").split(". ", 4))
-    return fields if sky_known else fields._replace(time="", weather="")
 
 
 def with_shared_sky(views: Sequence[Fields]) -> list[Fields]:

@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bridge.projection.prompts import CAPTION_HZ
-from bridge.sources.datasets.base import cache_folder
+from bridge.scene.cache import cache_folder
 from bridge.training import cache
 from bridge.training.captions.fields import Fields, with_shared_sky
 from bridge.training.pictures import load_pictures, picture_name

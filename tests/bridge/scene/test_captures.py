@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -118,3 +119,12 @@ def test_a_ready_made_layout_is_the_map_image(tmp_path):
     layout = project(scene, (32, 16)).layout
     assert (layout[1, 0].transpose(1, 2, 0) == [0, 0, 0, 10, 20, 30]).all()
     assert (layout[2] == project(filmed(), (32, 16)).layout[2]).all()
+
+
+def test_real_pictures_in_a_folder_without_weather_get_none_guessed(tmp_path):
+    write_scene(filmed(), tmp_path)
+    header = json.loads((file := tmp_path / "scene.json").read_text())
+    del header["weather"]
+    file.write_text(json.dumps(header))
+    conditions = project(read_scene(tmp_path), (32, 16))
+    assert conditions.prompts[0][0].startswith("country road.") and not conditions.cameras_known

@@ -41,7 +41,7 @@ def test_a_clip_has_the_conditions_that_rendering_gets_and_the_pictures_of_its_t
         # A picture's grey tells its time, and so does the ego's place.
         time_s = (clip.conditions.world_from_ego[:, :, 0, 3] - 100) / 10
         np.testing.assert_allclose(clip.images.mean(axis=(2, 3, 4)), 20 + drive.GREY_PER_S * time_s, atol=1.5)
-        assert clip.has_boxes and clip.has_map and clip.cameras_known
+        assert clip.has_boxes and clip.has_map and clip.conditions.cameras_known
 
 
 def test_every_clip_comes_once_and_by_its_key_alone(root):
@@ -59,7 +59,7 @@ def test_an_absent_map_is_refused_unless_allowed(root):
     with pytest.raises(InputError, match=r"data.logs: no map in scene-0001, scene-0003.*allow_missing: \[map\]"):
         source(root)
     clip = source(root, allow_missing=["map"]).clips((0,), 1, None)[0]
-    assert (clip.has_boxes, clip.has_map, clip.cameras_known) == (True, False, True)
+    assert (clip.has_boxes, clip.has_map, clip.conditions.cameras_known) == (True, False, True)
 
 
 def test_a_map_that_goes_during_the_run_is_refused(root):
@@ -154,7 +154,7 @@ def test_labels_are_not_drawn_through_stand_in_cameras(root, tmp_path):
     with pytest.raises(InputError, match=r"allow_missing: \[calibration, boxes, map\]"):
         source(tmp_path / "a", "scenes", allow_missing=["calibration"])
     clip = source(tmp_path / "a", "scenes", allow_missing=UNLABELLED).clips((0,), 2, None)[0]
-    assert not (clip.conditions.layout.any() or clip.has_boxes or clip.has_map or clip.cameras_known)
+    assert not (clip.conditions.layout.any() or clip.has_boxes or clip.has_map or clip.conditions.cameras_known)
     assert "car" not in str(clip.conditions.prompts)
 
 
@@ -199,8 +199,10 @@ def test_a_plain_video_claims_nothing(samples):
     clips = source(file, "videos", allow_missing=UNLABELLED, **IN_ORDER)
     clip = clips.clips((0,), 2, 1)[0]
     assert clips.count(19, 1) == 78 - 18
-    assert clip.conditions.prompts == (("street scene.",),) * 2
-    assert not (clip.has_boxes or clip.has_map or clip.cameras_known or clips.rigs())
+    rendered = bridge.project(bridge.load(file, seconds=0.2), SIZE).window(0, 2)
+    assert clip.conditions.prompts == rendered.prompts == (("street scene.",),) * 2
+    assert not rendered.cameras_known
+    assert not (clip.has_boxes or clip.has_map or clip.conditions.cameras_known or clips.rigs())
 
 
 def test_a_layout_video_is_the_map_image(samples):

@@ -9,6 +9,7 @@ from PIL import Image
 from bridge.scene import FileBytes, VideoFrame
 from bridge.training.order import shuffled
 from bridge.training.pictures import load_pictures, picture_id
+from bridge.training.recycling import recycled
 from generator.training.data import UnreadablePicture
 
 
@@ -85,3 +86,14 @@ def test_early_draws_spread_over_a_huge_data_set():
     tenths = np.bincount([shuffled((7, number), 50_000_000) // 5_000_000 for number in range(2000)])
     assert len(tenths) == 10
     assert np.abs(tenths - 200).max() < 50
+
+
+def test_memory_is_used_again_only_when_no_view_of_it_is_left():
+    first = recycled((7, 11))
+    first[:] = 5
+    address, corner = first.ctypes.data, first[2:].T[3]
+    del first
+    (second := recycled((7, 11)))[:] = 9
+    assert (corner == 5).all() and second.ctypes.data != address
+    del corner
+    assert recycled((11, 7)).ctypes.data == address

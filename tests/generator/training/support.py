@@ -44,7 +44,7 @@ class RandomClips:
         conditions = replace(conditions, layout=random.permuted(conditions.layout))
         images = random.integers(0, 256, (frames, views, *self.size[::-1], 3), np.uint8)
         ids = tuple(tuple(f"{number} {frames} {views} {t} {v}" for v in range(views)) for t in range(frames))
-        return [Clip(conditions, images, self.labelled, self.labelled, self.labelled, ids)]
+        return [Clip(replace(conditions, cameras_known=self.labelled), images, self.labelled, self.labelled, ids)]
 
 
 @dataclass(frozen=True)

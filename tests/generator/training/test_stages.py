@@ -123,7 +123,8 @@ def test_unrelated_views_have_no_bearing_on_each_other():
 
 def test_what_a_clip_lacks_is_given_as_a_dropped_condition():
     whole = RandomClips().clips((0,), 2, 2)[0]
-    clips = [whole, replace(whole, has_boxes=False), replace(whole, has_map=False, cameras_known=False)]
+    unknown = replace(whole.conditions, cameras_known=False)
+    clips = [whole, replace(whole, has_boxes=False), replace(whole, has_map=False, conditions=unknown)]
     inputs = clip_batch(clips, torch.zeros(3, 2, 2, 3, 2, 4), tiny.HashTextEncoder(), 0.125, True).inputs
     blank = (inputs.layout == 0.125).movedim(3, 1).flatten(2).all(-1).int().tolist()
     assert blank == [[0, 0, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1]]

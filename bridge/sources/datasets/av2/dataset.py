@@ -11,6 +11,7 @@ from bridge.scene.poses import Floats
 from bridge.scene.rig import load_rig
 from bridge.scene.tables import Columns
 from bridge.scene.timing import DEFAULT_FPS, frame_times
+from bridge.scene.weather import UNSTATED
 from bridge.sources.datasets import sweep_logs as logs
 from bridge.sources.datasets.av2 import POSE_FILE, log, log_folders
 from bridge.sources.datasets.av2.log import Stamps, Trajectory
@@ -133,8 +134,9 @@ def _build_scene(found: _Log, fps: float, seconds: float | None) -> Scene:
             *calibration,
         ),
         ego=logs.EGO,
-        notes=("Argoverse 2 states no time of day or weather; that of a clear day is used.",),
+        notes=("Argoverse 2 states no time of day or weather; prompts name only what --weather gives.",),
         absent=tuple(part for part, there in present.items() if not there),
     )
     captures = Captures.nearest(time_s, fps, ego, shots, sweeps, annotations)
-    return Scene(fps, time_s, ego, boxes, rig, read_map(map_file) if map_file else (), origin=origin, captures=captures)
+    elements = read_map(map_file) if map_file else ()
+    return Scene(fps, time_s, ego, boxes, rig, elements, ((0.0, UNSTATED),), origin, captures=captures)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from bridge.sources.datasets.base import cache_folder
+from bridge.scene.cache import cache_folder
 from bridge.sources.datasets.nuscenes.indexing import INDEX_FILES, LARGE_TABLES, SCENES, write_index
 from bridge.sources.datasets.nuscenes.json_tables import FIELDS
 from generator.errors import InputError

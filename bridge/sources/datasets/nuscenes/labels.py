@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from bridge.scene import Category, Weather
+from bridge.scene.weather import UNSTATED
 from generator.config import find_config, read_yaml
 from generator.errors import InputError
 
@@ -27,7 +28,9 @@ def category_of(name: str) -> Category:
 
 @cache
 def weather_of(description: str) -> Weather:
-    """Descriptions name night and rain, as in "Night, after rain, many peds". Any other is a clear day."""
+    """Descriptions name night and rain, as in "Night, after rain, many peds". Other text means a clear day."""
+    if not description.strip():
+        return UNSTATED
     weather, words = Weather(), description.lower()
     if re.search(r"\bnight\b", words):
         weather = weather.edited("night")

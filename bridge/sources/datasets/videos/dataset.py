@@ -9,6 +9,7 @@ import numpy as np
 from bridge.scene import Boxes, Camera, Captures, Origin, Part, Poses, Rig, Scene, Shots, VideoFrame
 from bridge.scene.poses import Floats
 from bridge.scene.timing import DEFAULT_FPS, frame_times
+from bridge.scene.weather import UNSTATED
 from bridge.sources.datasets.base import unknown_scene
 from bridge.sources.datasets.folders import known_split, scenes_in_split
 from bridge.sources.datasets.videos.cameras import stand_in
@@ -56,9 +57,8 @@ class Videos:
         layouts = {file: drive.layout_file(file) for file in videos}
         files = (*videos, *filter(None, layouts.values()))
         origin = Origin(files, None, timeline.repairs, tuple(_notes(drive, layouts)), _ABSENT)
-        return Scene(
-            fps, time_s, ego, Boxes.empty(), rig, origin=origin, captures=Captures.nearest(time_s, fps, ego, shots)
-        )
+        captures = Captures.nearest(time_s, fps, ego, shots)
+        return Scene(fps, time_s, ego, Boxes.empty(), rig, (), ((0.0, UNSTATED),), origin, captures=captures)
 
     def _drive(self, scene: str) -> Drive:
         if scene not in self._drives:

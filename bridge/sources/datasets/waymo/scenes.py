@@ -14,6 +14,7 @@ from bridge.scene.frames import joined
 from bridge.scene.poses import Floats, compose, quaternion_from_euler
 from bridge.scene.rig import BODY_FROM_OPENCV, load_rig
 from bridge.scene.tables import Columns
+from bridge.scene.weather import UNSTATED
 from bridge.sources.datasets import sweep_logs as logs
 from bridge.sources.datasets.waymo.features import LANE_WIDTH_M
 from bridge.sources.datasets.waymo.segment import BOX, CAMERA, LENS, OBJECT, POSE, STAMP, SYNCED_BOX, Segment
@@ -172,7 +173,7 @@ def _sweeps(segment: Segment, frames: _Frames) -> list[Sweep]:
 
 @cache
 def _sky(*presets: str) -> Weather:
-    return Weather().edited(",".join(presets))
+    return UNSTATED.edited(",".join(presets)) if presets else UNSTATED
 
 
 def _weather(table: Columns | None, frames: _Frames) -> tuple[tuple[tuple[float, Weather], ...], list[str]]:
@@ -181,6 +182,8 @@ def _weather(table: Columns | None, frames: _Frames) -> tuple[tuple[tuple[float,
     hour, sky = _TIMES_OF_DAY.get(str(row.get("time_of_day")).lower()), _WEATHERS.get(str(row.get("weather")).lower())
     unknown = [words for words, known in (("time of day", hour), ("weather", sky)) if not known]
     notes = (
-        [f"The segment's stats give no known {' or '.join(unknown)}; that of a clear day is used."] if unknown else []
+        [f"The segment's stats give no known {' or '.join(unknown)}; only --weather puts it in prompts."]
+        if unknown
+        else []
     )
-    return ((0.0, _sky(hour or "day", sky or "clear")),), notes
+    return ((0.0, _sky(*filter(None, (hour, sky)))),), notes

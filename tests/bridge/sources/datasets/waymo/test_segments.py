@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import bridge
 from bridge.projection.prompts import time_of_day
+from bridge.scene.folder import write_scene
 from bridge.scene.poses import transform_points
 from bridge.scene.views import Views
 from bridge.sources.datasets import open_dataset
@@ -176,3 +177,21 @@ def test_a_file_is_scanned_once_until_it_changes(tmp_path, monkeypatch):
     assert bridge.load(file).frames == 4 and len(scans) == 2
     replace(drive, frames=2).write_v1(file.parent)
     assert bridge.load(file).frames == 2
+
+
+@pytest.mark.parametrize(
+    ("stats", "weather", "opening"),
+    [
+        (("", ""), None, ""),
+        (("Night", "unknown"), None, "night. "),
+        (("", ""), "sunset", "sunset. "),
+        (("", ""), "clear", "clear sky. "),
+        (("Day", "unknown"), "fog", "daytime. foggy. "),
+    ],
+)
+def test_prompts_name_only_the_sky_that_is_stated(tmp_path, stats, weather, opening):
+    file = Drive(stats=stats).write_v1(tmp_path / "in")
+    write_scene(bridge.load(file), tmp_path / "plain")
+    write_scene(direct := bridge.load(file, weather=weather), tmp_path / "edited")
+    for scene in (direct, bridge.load(tmp_path / "edited"), bridge.load(tmp_path / "plain", weather=weather)):
+        assert bridge.project(scene, (32, 16)).prompts[0][0].startswith(f"{opening}street scene.")
