@@ -34,6 +34,7 @@ class Mosaic:
         }
         lines = _wrap(caption, columns * width - 8)
         self._canvas = np.zeros((len(rows) * height + len(lines) * _LINE_PX, columns * width, 3), np.uint8)
+        self.size = self._canvas.shape[1], self._canvas.shape[0]
         for rank, line in enumerate(lines, start=1):
             baseline = len(rows) * height + rank * _LINE_PX - 4
             cv2.putText(self._canvas, line, (4, baseline), _FONT, _FONT_SCALE, (230, 230, 230), 1, cv2.LINE_AA)

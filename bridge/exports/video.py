@@ -1,62 +1,106 @@
 """`video/<camera>.mp4` and `surround.mp4`: H.264 that browsers play, written as the frames arrive."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-import imageio.v2 as imageio
-import imageio_ffmpeg
+import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from bridge.exports.mosaic import Mosaic
 from bridge.scene import Rig
 
-# The colour tags name the conversion that ffmpeg makes, which players would otherwise guess from the picture's size.
-_ENCODING = ["-crf", "15", "-threads", "1", "-movflags", "+faststart", "-colorspace", "smpte170m"]
+_USUAL = {"preset": "veryfast", "crf": "15"}
+# A fixed quantiser spares the encoder its look at each frame's complexity.
+_QUICK = {"preset": "ultrafast", "qp": "16"}
+_SMPTE_170M = 6
+"""The colour tag names the conversion that is made, which players would otherwise guess from the picture's size."""
 
 
 class RigVideos:
-    """A context manager: the files are complete when it is left without an error."""
+    """A context manager: the files are complete when it is left without an error.
+
+    A frame is encoded on a thread while the caller makes the next, so a fault in writing shows one call late.
+    """
 
     def __init__(
         self, folder: Path, rig: Rig, size: tuple[int, int], fps: float, caption: str, quick: bool = False
     ) -> None:
         """`caption` says what made the pictures. It is printed under the surround view and is every file's comment.
 
-        `quick` encodes in under half the time, to files about three times the size.
+        `quick` encodes in under half the time, to files about twice the size.
         """
-        preset = "ultrafast" if quick else "veryfast"
         (folder / "video").mkdir()
-        self._paths = [folder / "video" / f"{camera.name}.mp4" for camera in rig.cameras] + [folder / "surround.mp4"]
-        self._mosaic, self._frames, self._stack = Mosaic(rig, size, caption), 0, ExitStack()
-        settings = {
-            "format": "FFMPEG",
-            "fps": fps,
-            "codec": "libx264",
-            "pixelformat": "yuv420p",
-            "quality": None,
-            "macro_block_size": 2,
-            # imageio rounds its own rate to two decimals; the later one wins.
-            "input_params": ["-r", repr(float(fps))],
-            "output_params": [*_ENCODING, "-preset", preset, "-metadata", f"comment={caption}"],
-            "ffmpeg_log_level": "error",
-        }
-        self._writers = [self._stack.enter_context(imageio.get_writer(p.absolute(), **settings)) for p in self._paths]  # type: ignore[arg-type]
+        self._mosaic, self._pending = Mosaic(rig, size, caption), list[Future[None]]()
+        sizes = {folder / "video" / f"{camera.name}.mp4": size for camera in rig.cameras}
+        sizes[folder / "surround.mp4"] = self._mosaic.size
+        with ExitStack() as stack:
+            settings = fps, caption, _QUICK if quick else _USUAL
+            self._videos = [stack.enter_context(_opened(*file, *settings)) for file in sizes.items()]
+            self._thread = stack.enter_context(ThreadPoolExecutor(1, "simreal-video"))
+            stack.callback(self._catch_up)
+            self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._stack.close()
-        if error_type is None:
-            # The encoder's exit status is not passed on, so a full disk would go unnoticed.
-            for path in self._paths:
-                if (stored := imageio_ffmpeg.count_frames_and_secs(path.absolute())[0]) != self._frames:
-                    raise OSError(f"{path.name} was cut short at {stored} of {self._frames} frames")
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
 
     def append(self, views: NDArray[np.uint8]) -> None:
         """One frame [V, H, W, 3], RGB."""
-        for writer, picture in zip(self._writers, [*views, self._mosaic.compose(views)], strict=True):
-            writer.append_data(picture)
-        self._frames += 1
+        self._catch_up()
+        self._pending.append(self._thread.submit(self._encode, np.array(views, order="C")))
+
+    def _catch_up(self) -> None:
+        if self._pending:
+            self._pending.pop().result()
+
+    def _encode(self, views: NDArray[np.uint8]) -> None:
+        for video, picture in zip(self._videos, [*views, self._mosaic.compose(views)], strict=True):
+            video.append(picture)
+
+
+class _Video:
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream, self._reformatter, self._frames = stream, VideoReformatter(), 0
+        self._size = stream.codec_context.width, stream.codec_context.height
+
+    def append(self, picture: NDArray[np.uint8]) -> None:
+        frame = self._reformatter.reformat(
+            av.VideoFrame.from_numpy_buffer(picture, "rgb24"),
+            *self._size,
+            "yuv420p",
+            dst_colorspace=Colorspace.ITU601,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        frame.pts, self._frames = self._frames, self._frames + 1
+        self.write(frame)
+
+    def write(self, frame: av.VideoFrame | None) -> None:
+        self._stream.container.mux(self._stream.encode(frame))  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _opened(path: Path, size: tuple[int, int], fps: float, caption: str, options: dict[str, str]) -> Iterator[_Video]:
+    """An odd side is stretched by a pixel, since colour is stored for pairs."""
+    container = av.open(str(path.absolute()), "w", container_options={"movflags": "+faststart"})
+    try:
+        container.metadata["comment"] = caption
+        stream = container.add_stream("libx264", Fraction(float(fps)).limit_denominator(100_000), dict(options))
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt, codec.colorspace, codec.color_range = "yuv420p", _SMPTE_170M, ColorRange.MPEG
+        codec.thread_count = 1
+        yield (video := _Video(stream))
+        video.write(None)
+        container.close()
+    finally:
+        with suppress(av.FFmpegError):
+            container.close()
