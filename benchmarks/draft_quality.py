@@ -88,7 +88,8 @@ def main() -> None:
             for seed, (rig, town, _) in enumerate(product(_RIGS, arguments.maps, range(arguments.seeds))):
                 scene = town_traffic(town, seed, rig, _SCORED / 10)
                 video = generate(model, scene, 0, _SCORED)
-                scores.add(scene, 0, {"towns": video, f"towns, {rig}": video}, "towns, the preview itself")
+                videos = {"towns": video, f"towns, {rig}": video, "towns, mirrored": video[..., ::-1, :].copy()}
+                scores.add(scene, 0, videos, "towns, the preview itself")
         else:
             for seed, (town, _) in enumerate(product(arguments.maps, range(arguments.seeds)), start=100):
                 scene, last = town_traffic(town, seed, arguments.long_rig, _LONG / 10), _LONG - _SCORED

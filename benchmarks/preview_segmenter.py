@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
@@ -18,7 +19,7 @@ from bridge.sources.synthetic import random_scene, random_weather
 ROAD, VEHICLE = 1, 2
 _NOT_VEHICLES = ("pedestrian", "other")
 _RIGS = ("nuscenes", "waymo", "av2")
-_FIRST_SEED, _SCENES, _DRIVES, _STEPS, _BATCH = 10**6, 300, 24, 3500, 8
+_FIRST_SEED, _SCENES, _DRIVES, _STEPS, _BATCH = 10**6, 300, 24, 3000, 8
 
 
 def true_classes(scene: Scene, preview: Preview, frame: int) -> np.ndarray:
@@ -82,19 +83,35 @@ def _examples(size: tuple[int, int], maps: Sequence[Path]) -> Iterator[tuple[np.
         yield from ((preview.color(frame), true_classes(scene, preview, frame)) for frame in frames)
 
 
+def _softened(random: np.random.Generator, picture: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Road and vehicles a little, and scenery much. Without this, a soft wall passes for the side of a truck."""
+    picture = picture.astype(np.float32)
+    if random.random() < 0.7:
+        scenery = (classes == 0).astype(np.float32)[..., None]
+        spread = random.uniform(1, [12, 4])
+        blurred, weight = (
+            cv2.GaussianBlur(x, (0, 0), spread[0], None, spread[1]) for x in (picture * scenery, scenery)
+        )
+        picture += scenery * random.uniform(0.6, 1) * (blurred / (weight[..., None] + 1e-6) - picture)
+        picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.3, 1.5))
+    return picture
+
+
 def _train(size: tuple[int, int], maps: Sequence[Path]) -> Segmenter:
     examples = list(tqdm(_examples(size, maps), desc="previews"))
     pictures, classes = (torch.from_numpy(np.concatenate(part)) for part in zip(*examples, strict=True))
     # Most pictures have few vehicle pixels or none, so those with more are shown more often.
     odds = 0.05 + (classes == VEHICLE).sum(dim=(1, 2)).div(classes[0].numel()).sqrt()
+    random = np.random.default_rng(0)
     torch.manual_seed(0)
     segmenter = Segmenter().to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(segmenter.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
     for _ in trange(_STEPS, desc="segmenter"):
         rows = torch.multinomial(odds, _BATCH)
+        soft = np.stack([_softened(random, pictures[row].numpy(), classes[row].numpy()) for row in rows])
         # A little noise keeps it from telling surfaces apart by their exact colour.
-        noisy = pictures[rows] + 2 * torch.randn(_BATCH, 1, 1, 3) + 2 * torch.randn(pictures[rows].shape)
+        noisy = torch.from_numpy(soft) + 3 * torch.randn(_BATCH, 1, 1, 3) + torch.randn(soft.shape)
         nn.functional.cross_entropy(segmenter(noisy.clamp(0, 255)), classes[rows].long()).backward()
         optimizer.step()
         optimizer.zero_grad()
