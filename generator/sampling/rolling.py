@@ -30,10 +30,9 @@ class RollingSampler:
         self._past: deque[Slot] = deque(maxlen=config.frames_remembered)
 
     def push(self, slot: Slot) -> Tensor:
-        if slot.level > 0:
-            slot = replace(slot, latents=self._denoise(slot), level=0.0)
-        self._past.append(slot)
-        return slot.latents
+        latents, gain = (self._denoise(slot), self._config.carry_gain) if slot.level > 0 else (slot.latents, 1.0)
+        self._past.append(replace(slot, latents=gain * latents, level=0.0))
+        return latents
 
     def drain(self) -> list[Tensor]:
         return []

@@ -187,7 +187,7 @@ class Generator:
                 index = torch.arange(sampling.window - span.held).clamp(max=len(clean) - 1)
                 noisy[span.held :] = torch.lerp(clean[index], noisy[span.held :], sigmas[0].item())
             latents = self._denoise(padded(conditions, sampling.window), noisy, held, sigmas, on_step)
-            held = latents[sampling.window - sampling.carried_frames :]
+            held = sampling.carry_gain * latents[sampling.window - sampling.carried_frames :]
             yield Window(span, latents[: len(conditions), np.argsort(order).tolist()])
 
     def _denoise(

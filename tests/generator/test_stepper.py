@@ -263,3 +263,21 @@ def test_a_failed_step_ends_the_video():
 def test_settings_that_cannot_work_are_refused(sampling, message):
     with pytest.raises(ValueError, match=message):
         tiny.model(**sampling)
+
+
+def test_carry_gain_scales_generated_references_but_neither_real_ones_nor_the_video(monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        "generator.sampling.rolling.Continuation", lambda *parts: given.append(parts[2]) or Continuation(*parts)
+    )
+    model, clip, real = tiny.model(guidance=1, carry_gain=0.5), tiny.conditions(3), tiny.frames(3)
+    clip.layout[:, :, :3] = real.transpose(0, 1, 4, 2, 3)
+    assert_array_equal(drive(copies_layout(model).stepper(reference=real[:1]), clip), real)
+    latents = real[:, :, ::8, ::8].transpose(0, 1, 4, 2, 3) / 127.5 - 1
+    np.testing.assert_allclose(torch.cat(given)[:, 0], [latents[0], 0.5 * latents[1]], atol=1e-4)
+
+
+def test_carry_gain_scales_what_a_window_hands_to_the_next():
+    model = tiny.model(window=3, carried_frames=1, carry_gain=0.5)
+    first, second = model.windows(tiny.conditions(5))
+    torch.testing.assert_close(second.latents[0], 0.5 * first.latents[-1])
