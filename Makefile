@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/simreal render cut_out --model draft --seconds 5 -o out --overwrite
 
 test: install
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .
