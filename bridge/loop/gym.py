@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bridge.exports.mosaic import Mosaic
 from bridge.loop.control import Control
-from bridge.loop.episode import Episode
+from bridge.loop.episode import COLLIDED, Episode
 from bridge.loop.observation import Observation
 from bridge.loop.opening import open_simulator
 from bridge.loop.route import Command
@@ -29,7 +29,7 @@ ROUTE_AHEAD_M = np.arange(5.0, 51.0, 5.0)
 PENALTIES = {"collision": 50.0, "off_road": 50.0, "off_route": 50.0, "red_light": 20.0}
 """In metres of progress."""
 _ENDINGS = {
-    "collision": "the ego collided",
+    "collision": COLLIDED,
     "off_road": "the ego left the road",
     "off_route": "the ego left the route",
     "route_completed": "the route was completed",

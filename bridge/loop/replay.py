@@ -10,8 +10,8 @@ from bridge.loop.control import Control
 from bridge.loop.route import distances_along, points_at
 from bridge.loop.routing import driven_rows
 from bridge.loop.simulator import course_of
-from bridge.loop.state import State, first_state, next_state, velocities
-from bridge.loop.vehicle import Vehicle, usual_wheelbase_m
+from bridge.loop.state import STANDING_SPEED, State, first_state, next_state, velocities
+from bridge.loop.vehicle import Vehicle, wheelbase_of
 from bridge.scene import Boxes, Origin, Poses, Scene
 from bridge.scene.frames import Frame, Sampler, joined
 from bridge.scene.model import NO_SOURCE_FRAME
@@ -21,7 +21,6 @@ from bridge.sources.opendrive import RoadNetwork
 from bridge.sources.opendrive.plan_view import rotated
 
 _UNTURNED = np.array([[1.0, 0.0, 0.0, 0.0]])
-_STANDING_SPEED = 0.1
 
 
 class ReplaySimulator:
@@ -31,7 +30,7 @@ class ReplaySimulator:
         if len(own):
             offset = np.linalg.solve(scene.world_from_ego(int(own.frame[0])), np.append(own.pose.position[0], 1))
             (x, y, z, _), (length, width, height) = offset.tolist(), own.size[0].tolist()
-            vehicle = Vehicle((length, width, height), (x, y, z), usual_wheelbase_m(length))
+            vehicle = Vehicle((length, width, height), (x, y, z), wheelbase_of(length))
         else:
             vehicle, name = Vehicle(), np.array([scene.origin.ego or "ego"], object)
             track = np.array(["ego"], object)
@@ -60,7 +59,7 @@ class ReplaySimulator:
             velocity = velocities(frame, self._with_ego(_frame(scene, 1), scene.ego[1:2]))
             moved = (scene.ego.position[1] - scene.ego.position[0]) @ frame.world_from_ego[:3, 0]
             speed = float(moved / scene.time_s[1])
-        self._state = first_state(frame, speed if _STANDING_SPEED < abs(speed) < TELEPORT_SPEED else 0.0, velocity)
+        self._state = first_state(frame, speed if STANDING_SPEED < abs(speed) < TELEPORT_SPEED else 0.0, velocity)
         return self._state
 
     def step(self, control: Control) -> State | None:

@@ -1,5 +1,6 @@
 """The way that the ego is meant to go."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,7 +38,7 @@ class Route:
         return self.commands[min(int(np.searchsorted(self.along_m, along_m)), len(self.along_m) - 1)]
 
     def locate(self, position: Floats, was_m: float, moved_m: float = 0.0) -> tuple[float, float]:
-        """How far along it the nearest point lies, and how far away that is.
+        """How far along it the nearest point lies, and how far away `position` is: negative on its right.
 
         Only the part around `was_m` is searched, since a route may cross or repeat itself.
         """
@@ -47,7 +48,8 @@ class Route:
         share = np.clip((offsets * edges).sum(axis=1) / np.maximum((edges**2).sum(axis=1), 1e-12), 0, 1)
         away = np.linalg.norm(offsets - share[:, None] * edges, axis=1)
         best = int(away.argmin())
-        return float(along[best] + share[best] * lengths[best]), float(away[best])
+        left = edges[best, 0] * offsets[best, 1] - edges[best, 1] * offsets[best, 0]
+        return float(along[best] + share[best] * lengths[best]), math.copysign(away[best], left)
 
     def _near(self, low_m: float, high_m: float) -> slice:
         first, last = np.searchsorted(self.along_m, [low_m, high_m]).tolist()

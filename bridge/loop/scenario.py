@@ -14,7 +14,7 @@ from bridge.loop.control import Control
 from bridge.loop.routing import driven_path
 from bridge.loop.simulator import course_of
 from bridge.loop.state import State, first_state, next_state
-from bridge.loop.vehicle import Vehicle, usual_wheelbase_m
+from bridge.loop.vehicle import Vehicle, wheelbase_of
 from bridge.scene import Boxes, Lights, Origin, Poses, Weather
 from bridge.scene.frames import Frame
 from bridge.scene.poses import compose, quaternion_from_euler
@@ -27,7 +27,6 @@ from bridge.sources.openscenario.signals import light_state
 from bridge.sources.openscenario.variations import only_case
 
 _STEERING_RANGE = (0.3, 1.25)
-_LEAST_WHEELBASE_M = 0.5
 
 
 class ScenarioSimulator:
@@ -144,7 +143,7 @@ def _vehicle_of(hero: world.Entity, scenario: Path, parameters: Mapping[str, str
     return Vehicle(
         body.size,
         centre,
-        wheelbase_m if wheelbase_m >= _LEAST_WHEELBASE_M else usual_wheelbase_m(body.size[0]),
+        wheelbase_of(body.size[0], wheelbase_m),
         steering if _STEERING_RANGE[0] <= steering <= _STEERING_RANGE[1] else car.max_steering,
         min(body.max_acceleration, car.max_acceleration),
         min(body.max_deceleration, car.max_deceleration),

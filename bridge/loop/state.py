@@ -9,6 +9,8 @@ from bridge.scene.frames import Frame
 from bridge.scene.poses import Floats
 from bridge.scene.timing import TELEPORT_SPEED
 
+STANDING_SPEED = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class EgoState:

@@ -9,6 +9,7 @@ from bridge.loop.control import Control
 GRIP = 9.0
 """The most sideways acceleration, in m/s². A wheel that is turned further only makes the car run wide."""
 _REVERSE_SPEED = 8.0
+_LEAST_WHEELBASE_M = 0.5
 
 
 class Move(NamedTuple):
@@ -70,6 +71,6 @@ class Vehicle:
         return way * (pace + end) / 2 * seconds, way * end
 
 
-def usual_wheelbase_m(length_m: float) -> float:
-    """For a source that does not give one."""
-    return max(0.6 * length_m, 0.5)
+def wheelbase_of(length_m: float, given_m: float = 0.0) -> float:
+    """The one that the source gives, if a vehicle of that length can have it."""
+    return given_m if _LEAST_WHEELBASE_M <= given_m < length_m else max(0.6 * length_m, _LEAST_WHEELBASE_M)

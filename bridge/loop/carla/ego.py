@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from bridge.loop.control import Control
-from bridge.loop.vehicle import Vehicle, usual_wheelbase_m
+from bridge.loop.vehicle import Vehicle, wheelbase_of
 from bridge.sources.carla.actors import CarlaBox
 from bridge.sources.carla.cast import ego_frame
 from bridge.sources.carla.connection import import_carla, simulator_calls
 from bridge.sources.carla.owner import Owner
 
 _SETTLE_S = 1.0
-_LEAST_WHEELBASE_M = 0.5
 
 
 def vehicle_of(actor: Any, box: CarlaBox) -> Vehicle:
@@ -25,9 +24,7 @@ def vehicle_of(actor: Any, box: CarlaBox) -> Vehicle:
         wheelbase_m = wheels[0].position.distance(wheels[2].position) / 100 if len(wheels) > 2 else 0.0
         steering = math.radians(max((wheel.max_steer_angle for wheel in wheels), default=0.0))
     x, y, z = (np.array(box.pose[:3]) * (1, -1, 1) - ego_frame(box, is_walker=False).position[0]).tolist()
-    is_sound = _LEAST_WHEELBASE_M < wheelbase_m < box.size[0]
-    wheelbase_m = wheelbase_m if is_sound else usual_wheelbase_m(box.size[0])
-    return Vehicle(box.size, (x, y, z), wheelbase_m, steering or Vehicle.max_steering)
+    return Vehicle(box.size, (x, y, z), wheelbase_of(box.size[0], wheelbase_m), steering or Vehicle.max_steering)
 
 
 def settle(owner: Owner, actor: Any, step_s: float) -> None:

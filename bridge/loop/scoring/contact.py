@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from bridge.loop.scoring.fault import Referee
 from bridge.loop.state import State
 from bridge.scene import Boxes
 from bridge.scene.poses import Floats, rotation_matrices
 
 HORIZON_S = 5.0
-_STANDING_SPEED = 0.1
 _APART_S = 1.0
 """Touching the same object again within this time is the same collision."""
 
@@ -44,8 +44,8 @@ def contact_times(boxes: Boxes, velocity: Floats, ego: int) -> tuple[Floats, Flo
 
 
 class Contacts:
-    def __init__(self, towed: Collection[str], touch_m: float = 0.0) -> None:
-        self._touch_m = touch_m
+    def __init__(self, referee: Referee, towed: Collection[str], touch_m: float = 0.0) -> None:
+        self._referee, self._touch_m = referee, touch_m
         self.collisions: list[dict[str, Any]] = []
         self.nearest: dict[str, Any] | None = None
         """The least time to collision, with when it was and against whom."""
@@ -54,10 +54,10 @@ class Contacts:
     def update(self, before: State, state: State) -> list[dict[str, Any]]:
         """The collisions that began in the last step, also those that were over before its end."""
         boxes, now_s, step_s = state.frame.boxes, state.time_s, state.time_s - before.time_s
-        speed = state.ego.speed
+        speeds = [before.ego.speed, state.ego.speed]
         if self._touch_m:
             # Bodies are solid, so the blow has already slowed the ego.
-            boxes, speed = replace(boxes, size=boxes.size + self._touch_m), before.ego.speed
+            boxes, speeds[1] = replace(boxes, size=boxes.size + self._touch_m), before.ego.speed
         ego = int(boxes.is_ego.argmax())
         begin, end, normal = contact_times(boxes, state.velocity, ego)
         offset = boxes.pose.position - boxes.pose.position[ego]
@@ -79,8 +79,8 @@ class Contacts:
                 collision = {"time_s": time_s, "name": name, "track": track, "category": boxes.category[row]}
                 relative = float(np.linalg.norm(state.velocity[row] - state.velocity[ego]))
                 side = _side(normal[row], state.ego.heading)
-                is_at_fault = abs(speed) > _STANDING_SPEED and side != ("rear" if speed > 0 else "front")
-                collision |= {"side": side, "at_fault": is_at_fault, "ego_speed": speed}
+                speed = float(np.interp(time_s, [before.time_s, now_s], speeds))
+                collision |= {"side": side, "at_fault": self._referee.blames_ego(row, side, speed), "ego_speed": speed}
                 found.append(collision | {"relative_speed": relative})
             self._touched_s[track] = now_s
         found.sort(key=lambda collision: collision["time_s"])

@@ -69,13 +69,14 @@ class RedLights:
 class Progress:
     def __init__(self, route: Route) -> None:
         self.along_m, self.best_m, self.is_off, self._route = 0.0, 0.0, False, route
+        self.left_m = 0.0
 
     @property
     def completion(self) -> float:
         return 1.0 if self.best_m > self._route.goal_m - 1e-3 else self.best_m / self._route.goal_m
 
     def update(self, position: Floats, moved_m: float) -> None:
-        self.along_m, away_m = self._route.locate(position, self.along_m, moved_m)
-        self.is_off = away_m > OFF_ROUTE_M
+        self.along_m, self.left_m = self._route.locate(position, self.along_m, moved_m)
+        self.is_off = abs(self.left_m) > OFF_ROUTE_M
         if not self.is_off:
             self.best_m = max(self.best_m, self.along_m)

@@ -5,6 +5,7 @@ from typing import Any
 
 from bridge.loop.scoring.comfort import Comfort
 from bridge.loop.scoring.contact import Contacts
+from bridge.loop.scoring.fault import Referee
 from bridge.loop.scoring.road import Paving, Progress, RedLights
 from bridge.loop.simulator import Course
 from bridge.loop.state import State
@@ -20,8 +21,8 @@ _VEHICLE_FACTOR, _RED_LIGHT_FACTOR = 0.6, 0.7
 
 class Scorer:
     def __init__(self, course: Course) -> None:
-        self.progress, self._course = Progress(course.route), course
-        self._contacts, self._comfort = Contacts(course.towed, course.touch_m), Comfort()
+        self.progress, self._course, self._referee = Progress(course.route), course, Referee()
+        self._contacts, self._comfort = Contacts(self._referee, course.towed, course.touch_m), Comfort()
         self._paving, self._lights = Paving(course.rehearsal.map), RedLights(course.stop_lines)
         self._events: list[Event] = []
         self._flags = {"off_road": False, "off_route": False, "route_completed": False}
@@ -36,6 +37,8 @@ class Scorer:
         self._distance_m += moved_m
         self._has_lights |= len(state.frame.lights) > 0
         self.progress.update(state.ego.position, moved_m)
+        is_turning = self._course.route.command_at(self.progress.along_m) not in ("follow", "straight")
+        self._referee.update(state, self.progress.left_m, is_turning)
         events = [{"kind": "collision", **collision} for collision in self._contacts.update(before, state)]
         if step_s:
             self._comfort.update(state)

@@ -15,7 +15,7 @@ from bridge.loop.stop_lines import stop_lines
 from bridge.sources.opendrive import read_road_network
 from tests.bridge.builders import box, boxes_of, element, rectangle, scene_of, straight_road
 from tests.bridge.loop.support import scenario, score_of
-from tests.bridge.sources.builders import road, start, tag
+from tests.bridge.sources.builders import act, at_time, event, lane_change, road, start, tag
 
 PLACES, SPEEDS = st.floats(-12, 12), st.floats(-10, 10)
 
@@ -61,6 +61,52 @@ def test_a_collision_between_two_steps_is_found_and_can_end_the_run(tmp_path):
     assert [(hit["time_s"], hit["side"]) for hit in score["collisions"]] == [(1.4, "rear")]
     assert (score["ending"], score["duration_s"]) == ("the ego collided", 2)
     assert not score["collisions"][0]["at_fault"] and score["infraction_penalty"] == 1
+
+
+def verdicts(score):
+    return [(hit["side"], hit["at_fault"]) for hit in score["collisions"]]
+
+
+def swerve(seen):
+    """Right for a second and left for another: at 4 m/s² that is 4 m aside, into the next lane."""
+    return Control(steer=math.atan(0.04 * 2.4) / 0.6 * (1 if seen.time_s < 1 else -1 if seen.time_s < 2 else 0))
+
+
+def test_cutting_in_front_of_a_faster_car_is_the_egos_fault_for_three_seconds(tmp_path):
+    # The gap closes at 10 m/s, from 26 or 56 m.
+    soon = score_of(scenario(tmp_path, init={"Ego": start(100), "Fast": start(70, 20, lane=-2)}), swerve)
+    assert verdicts(soon) == [("rear", True)] and soon["infraction_penalty"] == 0.6
+    assert soon["collisions"][0]["time_s"] == pytest.approx(2.55, abs=0.03)
+    late = score_of(scenario(tmp_path, seconds=6, init={"Ego": start(100), "Fast": start(40, 20, lane=-2)}), swerve)
+    assert verdicts(late) == [("rear", False)]
+
+
+def test_a_car_that_pulls_in_behind_the_ego_and_hits_it_is_at_fault_itself(tmp_path):
+    pulls_in = act(event(lane_change(-1), at_time(0)), actor="Fast")
+    source = scenario(tmp_path, pulls_in, init={"Ego": start(100), "Fast": start(70, 20, lane=-2)})
+    assert verdicts(score_of(source)) == [("rear", False)]
+
+
+def test_a_side_swipe_and_reversing_into_a_car(tmp_path):
+    swipe = score_of(scenario(tmp_path, init={"Ego": start(100), "Beside": start(101, lane=-2)}), swerve)
+    assert verdicts(swipe) == [("right", True)]
+    # On a circle of 25 m, the front corner is 25 - 24 cos a + 3 sin a = 3 m to the right at a = 0.305.
+    assert swipe["collisions"][0]["time_s"] == pytest.approx(0.305 * 25 / 10, abs=0.02)
+    source = scenario(tmp_path, seconds=2, init={"Ego": start(100, 0), "Parked": start(92.4, 0)})
+    score = score_of(source, lambda seen: Control(throttle=1, reverse=True))
+    assert verdicts(score) == [("rear", True)]
+    assert (score["collisions"][0]["time_s"], score["collisions"][0]["ego_speed"]) == pytest.approx((1.2, -6), abs=0.01)
+
+
+def test_an_ego_that_comes_to_rest_within_the_step_of_the_blow_is_still_at_fault(tmp_path):
+    # It needs 2.72 m to stop from 7 m/s, and has 2.7 m.
+    source = scenario(tmp_path, seconds=1, init={"Ego": start(100, 7), "Parked": start(106.7, 0)})
+    assert verdicts(score_of(source, lambda seen: Control(brake=1))) == [("front", True)]
+
+
+def test_an_overlap_at_the_start_is_not_the_agents_fault(tmp_path):
+    score = score_of(scenario(tmp_path, seconds=1, init={"Ego": start(100), "Parked": start(103, 0)}))
+    assert [(hit["time_s"], hit["at_fault"]) for hit in score["collisions"]] == [(0, False)]
 
 
 def test_each_kind_of_object_has_its_penalty_and_a_bridge_or_a_near_miss_has_none():
