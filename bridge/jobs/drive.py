@@ -10,6 +10,7 @@ from tqdm import tqdm
 from bridge.jobs.output import Output, log, output_folder
 from bridge.jobs.render import describe_model, untold
 from bridge.jobs.source import SourceOptions
+from bridge.loop.agents.files import config_file
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
 from bridge.loop.agents.protocol import Needs
 from bridge.loop.control import AgentError
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from generator.sampling.video import Generator
 
 _PREVIEW_CAPTION = "shaded preview, made by no model"
-_FILE_OPTIONS = ("rig", "weather", "agent_config")
+_FILE_OPTIONS = ("rig", "weather")
 _RUN_OPTIONS = ("source", "model", "seed", "prompt", "fps", "control_hz", "stop_on_collision", "agent_config")
 
 
@@ -96,6 +97,7 @@ def drive(
         name = str(pilot.file) if pilot.file else getattr(agent, "__qualname__", type(agent).__qualname__)
         output.record |= {"agent": name, "agent_error": str(failure) if isinstance(failure, AgentError) else None}
         named = [Path(settings[key]).expanduser() for key in _FILE_OPTIONS if isinstance(settings.get(key), str | Path)]
+        named += [config_file(settings["agent_config"])] if "agent_config" in settings else []
         output.add_inputs([*pilot.files, *(path for path in named if path.is_file())])
         if stored:
             output.record |= {"agent": str(stored.agent.file), "same_score": stored.agrees(output.record["score"])}
@@ -111,10 +113,9 @@ def _check(settings: dict[str, Any]) -> None:
         raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
     if settings.get("ego_driver", "none") != "none":
         raise InputError("does not apply, since the agent drives the ego", place="ego_driver")
-    # Some leaderboard agents take several settings in one, as FILE+CHECKPOINT+NAME.
-    config = str(settings.get("agent_config", ""))
-    if not any(Path(text).expanduser().exists() for text in (config, config.partition("+")[0])):
-        raise InputError("no such file or folder", config)
+    if "agent_config" in settings:
+        config_file(settings["agent_config"])
+        settings["agent_config"] = Path(settings["agent_config"]).expanduser().absolute()
     if is_preview(settings["model"]):
         if settings.get("prompt"):
             raise InputError("the preview reads no prompt", place="prompt")
@@ -147,7 +148,7 @@ def _drive(
         )
     loaded = None if isinstance(episode.model, str | Path) else episode.model
     caption = ": ".join(filter(None, [loaded.config.name, loaded.config.note])) if loaded else _PREVIEW_CAPTION
-    expected = frame_count(float(simulator.course.rehearsal.time_s[-1]), episode.control_hz) + 1
+    expected = frame_count(float(simulator.course.rehearsal.time_s[-1]) + 1 / episode.fps, episode.control_hz)
     with output.timed("loop"), Recorder(output.folder, episode, caption) as recorder:
         episode.observers += [recorder, *observers]
         step = episode.reset(seed)
@@ -179,7 +180,7 @@ def _drive(
 
 
 def _briefed(pilot: Pilot, simulator: Simulator, settings: dict[str, Any]) -> Needs:
-    config = Path(settings["agent_config"]).expanduser().absolute() if "agent_config" in settings else None
+    config = settings.get("agent_config")
     try:
         pilot.load(settings["seed"])
         needs = pilot.reset(briefing_for(simulator.course, settings["fps"], settings["seed"], config))

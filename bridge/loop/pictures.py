@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bridge.projection import Projector
 from bridge.projection.projector import DEFAULT_SIZE
+from bridge.projection.prompts import CAPTION_HZ
 from bridge.scene import Poses, Scene
 from bridge.scene.frames import Frame, joined
 from generator.conditions import Conditions
@@ -62,17 +63,21 @@ class _Present:
         return self.index
 
 
-class RunProjector:
-    """Each frame's conditions are those that `Projector` gives for the last frame of the scene so far."""
+class RunProjector(Projector):
+    """Each frame's layout is that which `Projector` gives for the last frame of the scene so far."""
 
     def __init__(self, like: Scene, size: tuple[int, int], prompt: str | None = None) -> None:
         """`like` has the run's rig, map and frame rate."""
-        self._present = _Present(like)
-        self._projector = Projector(self._present.scene, size, prompt)
+        self._present, self._period = _Present(like), max(1, round(like.fps / CAPTION_HZ))
+        super().__init__(self._present.scene, size, prompt)
+
+    def prompts(self, frame: int) -> tuple[str, ...]:
+        """The nearest captioned frame may be still to come, so the latest one holds."""
+        return super().prompts(frame - frame % self._period)
 
     def step(self, frame: Frame) -> Conditions:
         index = self._present.advance(frame)
-        return self._projector.window(index, index + 1)
+        return self.window(index, index + 1)
 
 
 class ModelImager:

@@ -13,7 +13,7 @@ from bridge.scene.folder import read_scene
 from generator.config import shipped_names
 from generator.errors import InputError
 
-_PATHS = ("source", "map", "weather", "rig", "model", "agent_config")
+_PATHS = ("source", "map", "weather", "rig", "model")
 _NOT_REPLAYED = ("rig", "agent_config")
 
 
@@ -30,7 +30,7 @@ def lasting(settings: dict[str, Any]) -> dict[str, Any]:
             if key == "source":
                 path = find_source(value)
                 kept[key] = path.stem if path in library_files().values() else str(path.absolute())
-            elif path.exists() if key in ("model", "agent_config") else path.is_file():
+            elif path.exists() if key == "model" else path.is_file():
                 kept[key] = str(path.absolute())
     return kept
 

@@ -4,28 +4,19 @@ import ctypes
 import faulthandler
 import os
 import pickle
-import random
 import signal
 import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bridge.loop.agents.files import files_beside, load_agent
 from bridge.loop.agents.protocol import Host
+from bridge.loop.agents.seeding import seed_all
 from bridge.loop.control import AgentError
 from generator.errors import InputError
 
 _PR_SET_PDEATHSIG = 1
-
-
-def _seed_all(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002 (agents use the global generator)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
 
 
 class _Worker:
@@ -33,10 +24,8 @@ class _Worker:
         """Answers once Python has started, which the agent's time limit should not have to cover."""
 
     def load(self, path: Path, seed: int) -> None:
-        _seed_all(seed)
-        agent = load_agent(path)
-        _seed_all(seed)
-        self._path, self.host = path, Host(agent)
+        seed_all(seed)
+        self._path, self.host = path, Host(load_agent(path))
 
     def files(self) -> list[Path]:
         return files_beside(self._path)

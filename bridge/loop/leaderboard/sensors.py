@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict
 
 from bridge.loop.leaderboard.geography import Globe, opendrive_text
+from bridge.loop.leaderboard.pictures import BgraReader
 from bridge.loop.observation import Briefing, Observation
 from bridge.loop.pictures import PreviewImager
 from bridge.loop.state import State
@@ -78,9 +78,8 @@ class Sensors:
             text = opendrive_text(file)
             return lambda seen: {"opendrive": text}
         mount = validate(_Lens if kind == CAMERA else _Mount, dict(sensor), None)
-        ego_from_sensor = poses_from_carla([mount.x, mount.y, mount.z, mount.pitch, mount.yaw, mount.roll]).matrices()[
-            0
-        ]
+        pose = poses_from_carla([mount.x, mount.y, mount.z, mount.pitch, mount.yaw, mount.roll])
+        ego_from_sensor = pose.matrices()[0]
         # A CARLA vehicle's origin is on the ground under its middle.
         ego_from_sensor[:2, 3] += self._briefing.vehicle.centre[:2]
         if isinstance(mount, _Lens):
@@ -98,9 +97,9 @@ class Sensors:
         camera = replace(validate(CameraConfig, fields, None).build(), ego_from_camera=ego_from_sensor)
         if (away_m := math.hypot(lens.x, lens.y, lens.z)) <= ON_BOARD_M:
             self.cameras.append(camera)
-            return _Camera(camera, lambda seen: seen.frames[name])
+            return BgraReader((lens.width, lens.height), lambda seen: seen.frames[name])
         self.warnings.append(f"the camera {sensor_id!r} is {away_m:g} m from the ego, so it shows the shaded preview")
-        return _Camera(camera, _Spectator(camera, self._briefing).view)
+        return BgraReader((lens.width, lens.height), _Spectator(camera, self._briefing).view)
 
 
 def _check(wanted: Any, has_map: bool) -> None:
@@ -118,20 +117,6 @@ def _check(wanted: Any, has_map: bool) -> None:
         raise InputError(cause, place=_PLACE)
     if sum(sensor["type"] == CAMERA for sensor in wanted) > MAX_CAMERAS:
         raise InputError(f"a rig has at most {MAX_CAMERAS} cameras", place=_PLACE)
-
-
-class _Camera:
-    """BGRA at the size that was asked for."""
-
-    def __init__(self, camera: Camera, view: Reader) -> None:
-        self._size, self._view, self._index = (camera.width, camera.height), view, -1
-
-    def __call__(self, seen: Observation) -> NDArray[np.uint8]:
-        if seen.frame_index != self._index:
-            self._index, view = seen.frame_index, cv2.cvtColor(self._view(seen), cv2.COLOR_RGB2BGRA)
-            shrinks = self._size[0] <= view.shape[1] and self._size[1] <= view.shape[0]
-            self._bgra = cv2.resize(view, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-        return np.array(self._bgra)
 
 
 class _Spectator:

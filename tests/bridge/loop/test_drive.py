@@ -4,17 +4,22 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import imageio.v3 as imageio
+import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pytest
 
 import bridge
+import generator
 from bridge import AgentError, InputError
+from bridge.projection import Projector
 from tests.bridge.batch.support import has_ended, in_background, jobs_in, simreal, wait_until
 from tests.bridge.loop.support import CountingModel, agent_file, read, scenario
 from tests.bridge.sources.builders import start
+from tests.generator import goldens
 
 SMALL = ("--model", "preview", "--rig", "front")
 CRASH = {"Ego": start(100), "Parked": start(107.5, 0)}
@@ -148,3 +153,24 @@ def test_a_batch_goes_on_past_a_failing_agent_and_is_redone_when_the_agent_chang
         (False, 60),
         (False, 100),
     ]
+
+
+def test_the_streaming_model_lags_five_frames_and_its_video_keeps_step_with_the_scene(samples, tmp_path):
+    model, seen = generator.load(goldens.write_golden_model(samples, "streaming", tmp_path)), []
+    lag = model.config.sampling.lag
+    options = {"agent": lambda one: seen.append(one) or {"steer": 0.3}, "model": model, "seed": 2}
+    run = bridge.drive("cut_in", tmp_path / "out", rig="front", seconds=0.8, **options)
+    assert lag == 5 and run["frames"] == 8
+    assert [(one.frame_index, one.frame_age_s) for one in seen] == [(max(n - 5, 0), min(n, 5) / 10) for n in range(8)]
+
+    # The same pictures, from the stored scene alone.
+    projector, stepper = Projector(bridge.load(tmp_path / "out"), model.size), model.stepper(seed=2)
+    said = run["prompts"]["CAM_FRONT"]
+    made = []
+    for frame in [0] * lag + list(range(8)):
+        text = [one["text"] for one in said if one["frame"] <= frame][-1]
+        made.append(stepper.step(replace(projector.window(frame, frame + 1), prompts=((text,),))))
+    expected = np.array([one.images[0] for one in [*made, *stepper.drain()] if one][lag:], float)
+    assert np.array_equal(seen[7].frames["CAM_FRONT"], expected[2])
+    stored = imageio.imread(tmp_path / "out/video/CAM_FRONT.mp4", plugin="FFMPEG")
+    assert np.abs(stored[:, None] - expected).mean(axis=(2, 3, 4)).argmin(axis=1).tolist() == list(range(8))

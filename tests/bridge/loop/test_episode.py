@@ -52,7 +52,7 @@ def test_conditions_are_those_of_the_projector_on_the_scene_so_far(tmp_path):
     for frame, given in enumerate(model.given):
         expected = Projector(trim(scene, (frame + 1) / 10), model.size, "a harbour").window(frame, frame + 1)
         assert given.layout.any() and np.array_equal(given.layout, expected.layout)
-        assert given.prompts == expected.prompts
+        assert given.prompts == (model.given[frame - 1] if frame % 5 else expected).prompts
         assert np.array_equal(given.world_from_ego, expected.world_from_ego)
     assert len({given.prompts for given in model.given}) > 1
 
@@ -102,7 +102,7 @@ def driven_by(agent, episode):
 def test_the_route_follower_keeps_to_its_route_and_hits_nothing(name):
     episode = episode_of(name)
     seen = driven_by(route_follower.Agent(), episode)
-    assert max(episode.course.route.locate(one.ego.position, one.route_m)[1] for one in seen) < 0.3
+    assert max(abs(episode.course.route.locate(one.ego.position, one.route_m)[1]) for one in seen) < 0.3
     assert episode.score()["collisions"] == [] and episode.score()["route_completion"] > 0.75
 
 

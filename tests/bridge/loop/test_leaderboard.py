@@ -186,6 +186,17 @@ def test_pictures_are_bgra_at_the_size_asked_for_under_any_id(briefing):
     assert wide[20, 185].tolist() == [50, 100, 200, 255] and wide[20, 198].tolist() == [0, 0, 0, 255]
 
 
+def test_a_picture_that_the_agent_keeps_or_changes_touches_no_other(briefing):
+    sensors, kept = Sensors([FRONT], briefing, Globe()), []
+    for index in (0, 0, 0, 1, 1, 2, 3, 3):
+        frames = {"front": np.full((16, 32, 3), index, np.uint8)}
+        picture = sensors.read(SimpleNamespace(frame_index=index, frames=frames))["front"]
+        assert (picture[..., :3] == index).all()
+        picture[:] = 100 + len(kept)
+        kept.append(picture[:, :, 2::-1] if len(kept) % 3 else picture.copy())
+    assert [np.unique(picture).tolist() for picture in kept] == [[100 + step] for step in range(8)]
+
+
 def readings(source, wanted, control, steps):
     episode = episode_of(source, control_hz=20, seconds=steps / 20)
     sensors = Sensors(wanted, briefing_for(episode.course, 10, 0), Globe.of(episode.course.network.file))
