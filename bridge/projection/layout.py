@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from bridge.projection.lines import LineCanvas, Segments
 from bridge.projection.nearby import Cell, NearbyIndex, cell_of
 from bridge.projection.styles import STYLES, Style
 from bridge.scene import Boxes, Camera, MapElement, Rig
+from bridge.scene.frames import joined
 from bridge.scene.poses import Floats
 
 MAP_FAR_M = 65.0
@@ -20,12 +22,20 @@ _BOX_LINES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if no
 
 
 def box_segments(boxes: Boxes, style: Style) -> Segments:
-    palette = style.box_colors
+    return _segments_of_each([boxes], style)[0]
+
+
+def _segments_of_each(tables: Sequence[Boxes], style: Style) -> list[Segments]:
+    """All at once, since a call to NumPy costs more than a view's boxes do."""
+    boxes, palette = joined(tables) if len(tables) > 1 else tables[0], style.box_colors
     categories = boxes.category.tolist()
     drawn = np.flatnonzero(~boxes.is_ego & np.array([category in palette for category in categories], dtype=bool))
-    colors = np.array([palette[categories[row]] for row in drawn.tolist()], np.uint8).reshape(-1, 3)
+    numbers = {category: number for number, category in enumerate(palette)}
+    colors = np.array(list(palette.values()), np.uint8)[[numbers[categories[row]] for row in drawn.tolist()]]
     ends = boxes.corners()[drawn].take(_BOX_LINES, axis=1).reshape(-1, 2, 3)
-    return Segments(ends, np.repeat(colors, len(_BOX_LINES), axis=0))
+    colors = np.repeat(colors, len(_BOX_LINES), axis=0)
+    bounds = np.searchsorted(drawn, np.cumsum([0, *map(len, tables)])) * len(_BOX_LINES)
+    return [Segments(ends[start:stop], colors[start:stop]) for start, stop in pairwise(bounds)]
 
 
 def map_segments(elements: tuple[MapElement, ...], style: Style) -> Segments:
@@ -65,7 +75,8 @@ class LayoutPainter:
         """
         out = np.empty(self.shape, np.uint8) if out is None else out
         seen = [boxes] * len(out) if isinstance(boxes, Boxes) else boxes
-        box_lines = {table: box_segments(table, self._style) for table in set(seen)}
+        tables = list(dict.fromkeys(seen))
+        box_lines = dict(zip(tables, _segments_of_each(tables, self._style), strict=True))
         places = np.broadcast_to(world_from_ego, (len(out), 4, 4))[:, :3, 3]
         views = zip(self._canvases, self._rig.cameras_from_world(world_from_ego), seen, places, out, strict=True)
         for canvas, camera_from_world, table, place, images in views:

@@ -71,7 +71,8 @@ class Projector:
             world_from_ego=world_from_ego,
             prompts=tuple(self.prompts(frame) for frame in frames),
             fps=scene.fps,
-            cameras_known=scene.origin.cameras_known,
+            # Labels that are drawn through stand-in cameras make those the cameras of the video.
+            cameras_known=scene.origin.cameras_known or not {"boxes", "map"} <= set(scene.origin.absent),
         )
 
 

@@ -10,12 +10,13 @@ from bridge.scene import MapElement
 
 def ground_shapes(elements: Sequence[MapElement]) -> shapely.STRtree:
     """An index over outlines as polygons, and over other lines as they are."""
-    return shapely.STRtree(
-        [
-            shapely.Polygon(e.points) if e.is_outline and len(e.points) > 3 else shapely.LineString(e.points)
-            for e in elements
-        ]
-    )
+    shapes = np.empty(len(elements), object)
+    is_area = np.array([element.is_outline and len(element.points) > 3 for element in elements], bool)
+    for kind, make in ((is_area, shapely.linearrings), (~is_area, shapely.linestrings)):
+        if points := [elements[row].points for row in np.flatnonzero(kind).tolist()]:
+            make(np.concatenate(points), indices=np.flatnonzero(kind).repeat(list(map(len, points))), out=shapes)
+    shapes[is_area] = shapely.polygons(shapes[is_area]) if is_area.any() else ()
+    return shapely.STRtree(shapes)
 
 
 class Surroundings:

@@ -51,7 +51,7 @@ class Tracks:
         return [replace(boxes, pose=pose[view * count : (view + 1) * count]) for view in range(len(to_s))]
 
     def _numbered(self, boxes: Boxes) -> NDArray[np.int64]:
-        return np.array([self._numbers.get(track, -1) for track in boxes.track], np.int64)
+        return np.array([self._numbers.get(track, -1) for track in boxes.track.tolist()], np.int64)
 
     def _rows(self, numbers: NDArray[np.int64], instant: NDArray[np.intp]) -> NDArray[np.intp]:
         keys = numbers * len(self._time_s) + instant

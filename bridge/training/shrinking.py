@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 _WEIGHT_BITS = 8
 _TAPS_AT_ONCE = 4
-_HALVES = np.uint64(0x0080_0080_0080_0080)
+_HALF = 1 << (_WEIGHT_BITS - 1)
+_HALVES = np.uint64(_HALF * 0x0001_0001_0001_0001)
 
 
 class _Taps(NamedTuple):
@@ -53,28 +54,35 @@ def _blur(step: float, part: int) -> NDArray[np.float64]:
 
 @njit(cache=True, nogil=True)
 def _filter(rows: NDArray[np.uint8], across: _Taps, down: _Taps, out: NDArray[np.uint8]) -> None:
-    """Down first, a row at a time. Going across, a pixel's four 16-bit sums are one 64-bit number."""
-    line, sums = np.empty(rows.shape[1], np.uint16), np.empty(across.places.shape[1], np.uint64)
-    pixels, channels = line.view(np.uint64), sums.view(np.uint8)
+    """Down first, a row at a time. Going across, a pixel's four 16-bit sums are one 64-bit number.
+
+    The last group of taps is added as the result is written, since it is usually the only one.
+    """
+    line, line_sums = np.empty(rows.shape[1], np.uint16), np.full(rows.shape[1], _HALF, np.uint16)
+    pixels, pixel_sums = line.view(np.uint64), np.full(across.places.shape[1], _HALVES)
     for y in range(len(out)):
-        line[:] = 1 << (_WEIGHT_BITS - 1)
         for group in range(len(down.places)):
             at, by = down.places[group, y], down.weights[group, y]
             a, b, c, d = rows[at[0]], rows[at[1]], rows[at[2]], rows[at[3]]
             wa, wb, wc, wd = by[0], by[1], by[2], by[3]
+            is_last = group == len(down.places) - 1
             for i in range(len(line)):
-                line[i] += a[i] * wa + b[i] * wb + c[i] * wc + d[i] * wd
-        for i in range(len(line)):
-            line[i] >>= _WEIGHT_BITS
-        sums[:] = _HALVES
-        for group in range(len(across.places)):
+                level = np.uint16(line_sums[i] + a[i] * wa + b[i] * wb + c[i] * wc + d[i] * wd)
+                line[i], line_sums[i] = level >> _WEIGHT_BITS, np.uint16(_HALF) if is_last else level
+        for group in range(len(across.places) - 1):
             at, by = across.places[group], across.weights[group]
-            for x in range(len(sums)):
-                total = sums[x]
-                for tap in range(_TAPS_AT_ONCE):
-                    total += pixels[at[x, tap]] * by[x, tap]
-                sums[x] = total
-        result = out[y]
-        for x in range(len(sums)):
+            for x in range(len(pixel_sums)):
+                pixel_sums[x] += _mixed(pixels, at, by, x)
+        at, by, result = across.places[-1], across.weights[-1], out[y]
+        for x in range(len(pixel_sums)):
+            total, pixel_sums[x] = pixel_sums[x] + _mixed(pixels, at, by, x), _HALVES
             for channel in range(3):
-                result[3 * x + channel] = channels[8 * x + 2 * channel + 1]
+                result[np.uint64(3 * x + channel)] = total >> np.uint64(16 * channel + _WEIGHT_BITS)
+
+
+@njit(inline="always")
+def _mixed(pixels: NDArray[np.uint64], at: NDArray[np.uint32], by: NDArray[np.uint16], x: int) -> np.uint64:
+    total = np.uint64(0)
+    for tap in range(_TAPS_AT_ONCE):
+        total += pixels[at[x, tap]] * by[x, tap]
+    return total

@@ -39,7 +39,7 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Data:
     data = _anchored(data, folder)
     if "extends" not in data:
         return data
-    name = str(data.pop("extends"))
+    name = str(data.pop("extends") or "")
     try:
         parent = find_config(
             "training", name if name.lower() in shipped_names("training") else folder / Path(name).expanduser()

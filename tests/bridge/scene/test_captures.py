@@ -126,5 +126,12 @@ def test_real_pictures_in_a_folder_without_weather_get_none_guessed(tmp_path):
     header = json.loads((file := tmp_path / "scene.json").read_text())
     del header["weather"]
     file.write_text(json.dumps(header))
-    conditions = project(read_scene(tmp_path), (32, 16))
-    assert conditions.prompts[0][0].startswith("country road.") and not conditions.cameras_known
+    assert project(read_scene(tmp_path), (32, 16)).prompts[0][0].startswith("country road.")
+
+
+@pytest.mark.parametrize(
+    ("absent", "known"),
+    [("boxes map", True), ("calibration boxes map", False), ("poses boxes map", False), ("calibration map", True)],
+)
+def test_stand_in_cameras_are_unknown_unless_labels_are_drawn_through_them(absent, known):
+    assert project(scene_of(origin=Origin(absent=tuple(absent.split()))), (32, 16)).cameras_known == known
