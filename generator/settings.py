@@ -40,8 +40,8 @@ class SamplingConfig(Config):
     """Frames that are denoised together."""
     carried_frames: NonNegativeInt = 3
     """Last frames of a window that start the next."""
-    carry_gain: float = Field(default=1.0, gt=0, le=1)
-    """Multiplies generated latents when they become references. Below 1, it stops a model's excesses from adding up."""
+    anchoring: float = Field(default=0.0, ge=0, le=1)
+    """How far a generated reference is moved towards a one-step guess made without references, which cannot drift."""
     empty_layout: float = Field(default=0.0, ge=0, le=1)
     """The pixel value that means "no layout"."""
     shift: PositiveFloat | None = None

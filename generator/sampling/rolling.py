@@ -30,19 +30,27 @@ class RollingSampler:
         self._past: deque[Slot] = deque(maxlen=config.frames_remembered)
 
     def push(self, slot: Slot) -> Tensor:
-        latents, gain = (self._denoise(slot), self._config.carry_gain) if slot.level > 0 else (slot.latents, 1.0)
-        self._past.append(replace(slot, latents=gain * latents, level=0.0))
+        latents = remembered = slot.latents
+        if slot.level > 0:
+            new = [slot] * (self._config.window - len(self._past) if self._config.step_padding else 1)
+            noisy = torch.cat([frame.noised(self._random) for frame in new], dim=1)
+            sigmas = starting_from(self._sigmas, slot.level)
+            latents = remembered = self._denoise(list(self._past), new, noisy, sigmas, self._on_step)
+            if self._config.anchoring and self._past:
+                guess = self._denoise([], new, noisy, sigmas[[0, -1]], lambda: None)
+                remembered = latents.lerp(guess, self._config.anchoring)
+        self._past.append(replace(slot, latents=remembered, level=0.0))
         return latents
 
     def drain(self) -> list[Tensor]:
         return []
 
-    def _denoise(self, slot: Slot) -> Tensor:
-        new = [slot] * (self._config.window - len(self._past) if self._config.step_padding else 1)
-        none = slot.latents[:, :0]
-        references = torch.cat([none, *(past.latents for past in self._past)], dim=1)
-        windows = self._context.branches([*self._past, *new])
+    def _denoise(
+        self, past: list[Slot], new: list[Slot], noisy: Tensor, sigmas: Tensor, on_step: Callable[[], None]
+    ) -> Tensor:
+        """The first of the new frames."""
+        none = noisy[:, :0]
+        references = torch.cat([none, *(frame.latents for frame in past)], dim=1)
+        windows = self._context.branches([*past, *new])
         branches = [Continuation(self._context.denoiser, window, references) for window in windows]
-        noisy = torch.cat([frame.noised(self._random) for frame in new], dim=1)
-        sigmas = starting_from(self._sigmas, slot.level)
-        return denoise(guided(branches, self._config.guidance), noisy, none, sigmas, self._on_step)[:, :1].clone()
+        return denoise(guided(branches, self._config.guidance), noisy, none, sigmas, on_step)[:, :1].clone()

@@ -186,8 +186,13 @@ class Generator:
                 clean = encode_frames(self.autoencoder, pictures[:, order], device)
                 index = torch.arange(sampling.window - span.held).clamp(max=len(clean) - 1)
                 noisy[span.held :] = torch.lerp(clean[index], noisy[span.held :], sigmas[0].item())
-            latents = self._denoise(padded(conditions, sampling.window), noisy, held, sigmas, on_step)
-            held = sampling.carry_gain * latents[sampling.window - sampling.carried_frames :]
+            whole, tail = padded(conditions, sampling.window), sampling.window - sampling.carried_frames
+            latents = self._denoise(whole, noisy, held, sigmas, on_step)
+            held = latents[tail:]
+            if sampling.anchoring and len(held) and span is not spans[-1]:
+                carried = whole.window(tail, sampling.window)
+                guess = self._denoise(carried, noisy[tail:], held[:0], sigmas[[0, -1]], lambda: None)
+                held = held.lerp(guess, sampling.anchoring)
             yield Window(span, latents[: len(conditions), np.argsort(order).tolist()])
 
     def _denoise(

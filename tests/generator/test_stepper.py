@@ -265,19 +265,26 @@ def test_settings_that_cannot_work_are_refused(sampling, message):
         tiny.model(**sampling)
 
 
-def test_carry_gain_scales_generated_references_but_neither_real_ones_nor_the_video(monkeypatch):
-    given = []
-    monkeypatch.setattr(
-        "generator.sampling.rolling.Continuation", lambda *parts: given.append(parts[2]) or Continuation(*parts)
-    )
-    model, clip, real = tiny.model(guidance=1, carry_gain=0.5), tiny.conditions(3), tiny.frames(3)
-    clip.layout[:, :, :3] = real.transpose(0, 1, 4, 2, 3)
-    assert_array_equal(drive(copies_layout(model).stepper(reference=real[:1]), clip), real)
-    latents = real[:, :, ::8, ::8].transpose(0, 1, 4, 2, 3) / 127.5 - 1
-    np.testing.assert_allclose(torch.cat(given)[:, 0], [latents[0], 0.5 * latents[1]], atol=1e-4)
+def overshooting(model):
+    """Replaces the network by one whose clean image is 0.2, or with references 1.5 times the last of them."""
+
+    def clean(references):
+        return 1.5 * references[:, -1:] if references.shape[1] else 0.2
+
+    def continuation(denoiser, window, references):
+        return lambda x, timesteps: (x - clean(references)) / (timesteps[..., None, None, None] / 1000)
+
+    def forward(x, timesteps, inputs):
+        return continuation(None, None, x[:, timesteps[0, :, 0] == 0])(x, timesteps.clamp(min=1))
+
+    model.denoiser.forward = forward
+    return continuation
 
 
-def test_carry_gain_scales_what_a_window_hands_to_the_next():
-    model = tiny.model(window=3, carried_frames=1, carry_gain=0.5)
-    first, second = model.windows(tiny.conditions(5))
-    torch.testing.assert_close(second.latents[0], 0.5 * first.latents[-1])
+# Unanchored, 0.2 grows by half each time. Anchored, the second is 1.5 * 0.2, then x becomes 1.5 * (x + 0.2) / 2.
+@pytest.mark.parametrize(("anchoring", "expected"), [(0, [0.2, 0.3, 0.45, 0.675]), (0.5, [0.2, 0.3, 0.375, 0.43125])])
+def test_anchoring_keeps_an_overshoot_from_adding_up(monkeypatch, anchoring, expected):
+    model, clip = tiny.model(window=2, carried_frames=1, guidance=1, anchoring=anchoring), tiny.conditions(5)
+    monkeypatch.setattr("generator.sampling.rolling.Continuation", overshooting(model))
+    for video in (model.generate(clip)[1:], drive(model.stepper(), clip)[:4]):
+        np.testing.assert_allclose(video.mean(axis=(1, 2, 3, 4)) / 127.5 - 1, expected, atol=0.005)
