@@ -40,11 +40,14 @@ trained:
     - {yaw_deg: -45.0, fov_deg: 50.0, height_m: 2.11, aspect: 1.5, pitch_deg: 0.0}
     - {yaw_deg: -90.0, fov_deg: 50.0, height_m: 2.11, aspect: 2.17, pitch_deg: 0.0}
     av2:
-    - {yaw_deg: 45.0, fov_deg: 62.5, height_m: 1.4, aspect: 1.32, pitch_deg: 0.0}
-    - {yaw_deg: 0.0, fov_deg: 47.0, height_m: 1.4, aspect: 0.76, pitch_deg: 0.0}
-    - {yaw_deg: -45.0, fov_deg: 62.5, height_m: 1.4, aspect: 1.32, pitch_deg: 0.0}
-    - {yaw_deg: -99.0, fov_deg: 62.5, height_m: 1.4, aspect: 1.32, pitch_deg: 0.0}
-    - {yaw_deg: -153.0, fov_deg: 62.5, height_m: 1.42, aspect: 1.32, pitch_deg: 0.0}
-    - {yaw_deg: 153.0, fov_deg: 62.5, height_m: 1.42, aspect: 1.32, pitch_deg: 0.0}
-    - {yaw_deg: 99.0, fov_deg: 62.5, height_m: 1.4, aspect: 1.32, pitch_deg: 0.0}
-sampling: {steps: 3, guidance: 1.0, window: 6, carried_frames: 2, empty_layout: 0.0, shift: 5.0}
+    - {yaw_deg: 45.0, fov_deg: 62.5, height_m: 1.73, aspect: 1.32, pitch_deg: 0.0}
+    - {yaw_deg: 0.0, fov_deg: 47.0, height_m: 1.73, aspect: 0.76, pitch_deg: 0.0}
+    - {yaw_deg: -45.0, fov_deg: 62.5, height_m: 1.73, aspect: 1.32, pitch_deg: 0.0}
+    - {yaw_deg: -99.0, fov_deg: 62.5, height_m: 1.73, aspect: 1.32, pitch_deg: 0.0}
+    - {yaw_deg: -153.0, fov_deg: 62.5, height_m: 1.75, aspect: 1.32, pitch_deg: 0.0}
+    - {yaw_deg: 153.0, fov_deg: 62.5, height_m: 1.75, aspect: 1.32, pitch_deg: 0.0}
+    - {yaw_deg: 99.0, fov_deg: 62.5, height_m: 1.73, aspect: 1.32, pitch_deg: 0.0}
+    front:
+    - {yaw_deg: 0.0, fov_deg: 65.0, height_m: 1.51, aspect: 1.78, pitch_deg: 0.0}
+sampling: {sampler: windows, steps: 3, guidance: 1.0, window: 6, carried_frames: 2, anchoring: 0.5, empty_layout: 0.0, shift: 5.0,
+  view_mask: true, step_references: 1, step_padding: false, text_interval: 1}
