@@ -1,7 +1,6 @@
 """From a `Scene` to the generator's `Conditions`."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,10 @@ DEFAULT_SIZE = (448, 256)
 MAX_SIDE_PX = 4096
 
 Allocate = Callable[[tuple[int, ...]], NDArray[np.uint8]]
-_fresh: Allocate = partial(np.empty, dtype=np.uint8)
+
+
+def _fresh(shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    return np.empty(shape, np.uint8)
 
 
 def check_size(size: tuple[int, int]) -> None:

@@ -102,7 +102,7 @@ class RealClips:
     def _clip(self, recording: Recording, window: slice, views: list[int], random: np.random.Generator) -> Clip:
         pictures = recording.captures.pictures[window, views]
         ids = tuple(tuple(picture_id(picture, self._size) for picture in frame) for frame in pictures)
-        images = load_pictures(list(pictures.flat), self._size).reshape(*pictures.shape, *self._size[::-1], 3)
+        images = load_pictures(pictures.ravel().tolist(), self._size).reshape(*pictures.shape, *self._size[::-1], 3)
         projector = Projector(with_views(recording.scene, views), self._size)
         with as_unreadable():
             conditions = projector.window(window.start, window.stop, recycled)

@@ -102,8 +102,9 @@ def _stamp(places: Iterable[str], *more: str) -> str:
 
 def _survey(recording: Recording, upper: str) -> Survey:
     scene, captures = recording.scene, recording.captures
-    seen = captures.has_picture.any(axis=0) if scene.captures else np.zeros(len(scene.rig.cameras), bool)
-    folders = {os.path.dirname(file) for file in {picture.file for picture in captures.pictures.flat if picture}}  # noqa: PTH120
+    seen = np.asarray(captures.has_picture.any(axis=0)) if scene.captures else np.zeros(len(scene.rig.cameras), bool)
+    files = {picture.file for picture in captures.pictures.ravel().tolist() if picture}
+    folders = {os.path.dirname(file) for file in files}  # noqa: PTH120
     watched = (*map(str, scene.origin.files), *sorted(folders))
     cameras = Projector(Scene(scene.fps, scene.time_s, scene.ego, scene.boxes, scene.rig), (16, 16)).window(0, 0)
     order = view_order(cameras).tolist()

@@ -92,7 +92,8 @@ class CaptionStore:
             _captioner.cache_clear()
 
     def _caption_scene(self, survey: Survey, bar: tqdm) -> None:
-        recording, files, is_whole = self._recordings.read(survey.name), {}, True
+        recording, is_whole = self._recordings.read(survey.name), True
+        files: dict[str, None] = {}
         for frame in captioned_frames(recording.runs(), recording.scene.fps):
             if (file := self._file(recording, frame)).name not in files:
                 files[file.name], known = None, self._read(file)

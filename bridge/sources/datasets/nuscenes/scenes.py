@@ -1,5 +1,6 @@
 """From one scene's rows of the index to a `Scene`."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -133,8 +134,11 @@ def _sensors(index: Index, rows: _Rows, folder: Path) -> list[tuple[dict[str, An
 
 def _on_disk(rows: _Rows, root: Path) -> tuple[_Rows, list[FileBytes | None]]:
     """The rows whose file is there, and all key frames, since a download may hold only some of the files."""
-    files = [FileBytes(file) if (file := root / name).is_file() else None for name in rows["filename"]]
-    kept = np.array([file is not None for file in files], bool) | rows["is_key_frame"]
+    folder, names = str(root), rows["filename"].tolist()
+    # As text, since a Path takes longer to spell out than the file does to find.
+    there = [os.path.isfile(os.path.join(folder, name)) for name in names]  # noqa: PTH113, PTH118
+    files = [FileBytes(root / name) if found else None for name, found in zip(names, there, strict=True)]
+    kept = np.array(there, bool) | rows["is_key_frame"]
     return rows.where(kept), [file for file, keep in zip(files, kept, strict=True) if keep]
 
 

@@ -51,7 +51,7 @@ class Laser:
             pose = poses[rows, columns].astype(np.float64)
             turn = rotation_matrices(quaternion_from_euler(pose[:, 2], pose[:, 1], pose[:, 0]))
             in_world = np.einsum("nij,nj->ni", turn, points) + pose[:, 3:]
-            points = transform_points(np.linalg.inv(world_from_vehicle), in_world)
+            points = transform_points(np.asarray(np.linalg.inv(world_from_vehicle), np.float64), in_world)
         return np.column_stack([points, np.clip(intensity, 0, 1)])
 
 
