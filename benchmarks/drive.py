@@ -60,11 +60,11 @@ class FreeModel:
 
 
 def used() -> np.ndarray:
-    """CPU seconds and megabytes [2, 3] of the loop, the agent's process and the video encoders."""
-    table = np.zeros((2, 3))
+    """CPU seconds and megabytes [2, 2] of the loop's process, which also encodes the videos, and of the agent's."""
+    table = np.zeros((2, 2))
     table[:, 0] = time.process_time(), psutil.Process().memory_info().rss / 1e6
     for child in psutil.Process().children():
-        table[:, 1 + ("ffmpeg" in child.name())] += sum(child.cpu_times()[:2]), child.memory_info().rss / 1e6
+        table[:, 1] += sum(child.cpu_times()[:2]), child.memory_info().rss / 1e6
     return table
 
 
@@ -94,10 +94,10 @@ def main() -> None:
         run = bridge.drive(source, folder / "out", agent=folder / "agent.py", **options)
     print(f"{run['frames']} frames of {given.rig} at {model.size}, with {given.cars} other cars")
     for number, (_, table) in marks.items():
-        print("step {:5}: loop {:.0f} MB, agent {:.0f} MB, encoders {:.0f} MB".format(number + 1, *table[1]))
+        print("step {:5}: loop {:.0f} MB, agent {:.0f} MB".format(number + 1, *table[1]))
     (start_s, first), (end_s, last), steps = marks[WARM_STEPS], marks[max(marks)], max(marks) - WARM_STEPS
-    loop, agent, encoders = 1000 * (last - first)[0] / steps
-    print(f"a step: loop {loop:.2f} ms, agent {agent:.2f} ms, encoders {encoders:.2f} ms")
+    loop, agent = 1000 * (last - first)[0] / steps
+    print(f"a step: loop and videos {loop:.2f} ms, agent {agent:.2f} ms, together {loop + agent:.2f} ms")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     print(f"{steps / (end_s - start_s):.1f} steps a second by the clock; the loop's peak memory is {peak:.0f} MB")
 

@@ -18,6 +18,8 @@ from bridge.scene import Rig
 _USUAL = {"preset": "veryfast", "crf": "15"}
 # A fixed quantiser spares the encoder its look at each frame's complexity.
 _QUICK = {"preset": "ultrafast", "qp": "16"}
+_BURST_BYTES = 8 << 20
+"""An encoder that gets several frames in a row finds its data in the processor's cache."""
 _SMPTE_170M = 6
 """The colour tag names the conversion that is made, which players would otherwise guess from the picture's size."""
 
@@ -25,7 +27,7 @@ _SMPTE_170M = 6
 class RigVideos:
     """A context manager: the files are complete when it is left without an error.
 
-    A frame is encoded on a thread while the caller makes the next, so a fault in writing shows one call late.
+    A few frames at a time are encoded on a thread while the caller makes the next, so a fault in writing shows late.
     """
 
     def __init__(
@@ -37,13 +39,15 @@ class RigVideos:
         """
         (folder / "video").mkdir()
         self._mosaic, self._pending = Mosaic(rig, size, caption), list[Future[None]]()
+        self._waiting: list[NDArray[np.uint8]] = []
         sizes = {folder / "video" / f"{camera.name}.mp4": size for camera in rig.cameras}
         sizes[folder / "surround.mp4"] = self._mosaic.size
         with ExitStack() as stack:
-            settings = fps, caption, _QUICK if quick else _USUAL
-            self._videos = [stack.enter_context(_opened(*file, *settings)) for file in sizes.items()]
+            options = _QUICK if quick else _USUAL
+            self._videos = [stack.enter_context(_opened(path, sizes[path], fps, caption, options)) for path in sizes]
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "simreal-video"))
             stack.callback(self._catch_up)
+            stack.callback(self._hand_over)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -54,16 +58,26 @@ class RigVideos:
 
     def append(self, views: NDArray[np.uint8]) -> None:
         """One frame [V, H, W, 3], RGB."""
+        self._waiting.append(np.array(views, order="C"))
+        if len(self._waiting) * views.nbytes >= _BURST_BYTES:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        frames, self._waiting = self._waiting, []
         self._catch_up()
-        self._pending.append(self._thread.submit(self._encode, np.array(views, order="C")))
+        self._pending.append(self._thread.submit(self._encode, frames))
 
     def _catch_up(self) -> None:
         if self._pending:
             self._pending.pop().result()
 
-    def _encode(self, views: NDArray[np.uint8]) -> None:
-        for video, picture in zip(self._videos, [*views, self._mosaic.compose(views)], strict=True):
-            video.append(picture)
+    def _encode(self, frames: list[NDArray[np.uint8]]) -> None:
+        *cameras, surround = self._videos
+        for view, video in enumerate(cameras):
+            for views in frames:
+                video.append(views[view])
+        for views in frames:
+            surround.append(self._mosaic.compose(views))
 
 
 class _Video:
@@ -78,6 +92,7 @@ class _Video:
             "yuv420p",
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
+            interpolation="AREA",
             threads=1,
         )
         frame.pts, self._frames = self._frames, self._frames + 1

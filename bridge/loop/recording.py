@@ -15,10 +15,13 @@ from bridge.jobs.output import SCENE_FOLDER
 from bridge.loop.agents.recorded import CONTROL_FILE, CONTROL_SCHEMA
 from bridge.loop.episode import Episode, Step
 from bridge.loop.pictures import ModelImager
+from bridge.scene.frames import Frame
 from bridge.scene.journal import Journal, finish_journal
 
 SCORE_FILE = "score.json"
 _GROUP_ROWS = 1024
+_BURST_FRAMES = 32
+"""Frames are stored several at a time, which costs half as much."""
 
 
 class Recorder:
@@ -30,6 +33,7 @@ class Recorder:
         self._folder, self._episode, self._caption = folder, episode, caption
         self._scratch, self._rows, self._open = folder / "journal", list[tuple[Any, ...]](), ExitStack()
         self._seen: tuple[Any, ...] = ()
+        self._waiting: list[Frame] = []
 
     def __enter__(self) -> Self:
         self._scratch.mkdir()
@@ -46,6 +50,7 @@ class Recorder:
             for picture in self._episode.drain():
                 self._videos.append(picture.views)
             self._flush()
+            self._store_frames()
         scene = self._folder / SCENE_FOLDER
         finish_journal(self._scratch, scene, lambda _: self._episode.course.rehearsal.map)
         (self._scratch / CONTROL_FILE).rename(scene / CONTROL_FILE)
@@ -66,10 +71,17 @@ class Recorder:
             if isinstance(episode.imager, ModelImager):
                 for listed, text in zip(self.prompts.values(), episode.imager.conditions.prompts[0], strict=True):
                     if not listed or listed[-1]["text"] != text:
-                        listed.append({"frame": self.journal.frames, "text": text})
-            self.journal.append(seen.truth.frame, episode.rig)
+                        listed.append({"frame": self.journal.frames + len(self._waiting), "text": text})
+            self._waiting.append(seen.truth.frame)
+            if len(self._waiting) == _BURST_FRAMES:
+                self._store_frames()
         if step.picture is not None:
             self._videos.append(step.picture.views)
+
+    def _store_frames(self) -> None:
+        for frame in self._waiting:
+            self.journal.append(frame, self._episode.rig)
+        self._waiting.clear()
 
     def _flush(self) -> None:
         if self._rows:
