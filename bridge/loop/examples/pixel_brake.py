@@ -1,7 +1,7 @@
 """Uses the pixels alone: keeps between the lane's lines, and brakes for a road user in its path.
 
-It does not know its speed and has no throttle. It tells road users by their strong colours, so it is made for `draft`
-and `preview` by day, not for realistic video. The row at which a colour ends gives its distance.
+It does not know its speed and has no throttle. It tells road users by their strong colours and dark feet, so it is made
+for `draft` and `preview` by day, not for realistic video. The row at which a colour ends gives its distance.
 """
 
 import cv2
@@ -10,6 +10,8 @@ import numpy as np
 from bridge.loop import Briefing, Control, Observation
 
 BRAKING_RANGE_M = 30.0
+SHARP_M = 18.0
+"""How far off the road is seen sharply."""
 HOLD_S = 0.6
 """How long the brake stays on after a sighting, since generated frames flicker."""
 LEAST_PIXELS = 4
@@ -33,7 +35,7 @@ class Agent:
         """The middle of the lane, as left = offset + slope * forward: the line with most paint on both sides."""
         ridges = cv2.morphologyEx(picture.min(axis=2), cv2.MORPH_TOPHAT, np.ones((1, picture.shape[1] // 16), np.uint8))
         forward, left = self.places(ridges > 40, picture, height_m=0.0)
-        forward, left = forward[forward < 18], left[forward < 18]
+        forward, left = forward[forward < SHARP_M], left[forward < SHARP_M]
         offsets, slopes = np.meshgrid(np.linspace(-1, 1, 21), np.linspace(-0.1, 0.1, 21))
         misses = np.abs(np.abs(left - offsets[..., None] - slopes[..., None] * forward) - HALF_LANE_M)
         # A far pixel stands for more road. Where paint is scarce, straight on wins.
@@ -47,10 +49,17 @@ class Agent:
         reach = np.ones((picture.shape[0] // 10, 3), np.uint8)
         over_a_car = cv2.dilate(cars.astype(np.uint8), reach, anchor=(1, 0)) > 0
         walkers = (red - green > 45) & (red - blue > 40) & ~over_a_car  # Tail lights are red too.
-        # Each with the height at which its colour ends, and how far aside it matters: a walker may be about to cross.
-        for mask, height_m, half_width_m in [(cars, 0.25, 0.9), (walkers, 0.6, 2.2)]:
+        # Legs and wheels show before a colour does, in a small picture.
+        brightness = picture.max(axis=2)
+        road = np.median(brightness[-len(picture) // 6 :, picture.shape[1] // 3 : -picture.shape[1] // 3])
+        # Each with the height at which it ends, and how far aside and ahead it matters: a walker may be about to cross.
+        for mask, height_m, half_width_m, range_m in [
+            (cars, 0.25, 0.9, BRAKING_RANGE_M),
+            (walkers, 0.6, 2.2, BRAKING_RANGE_M),
+            (brightness < 0.5 * road, 0.0, 1.3, SHARP_M),
+        ]:
             forward, left = self.places(mask, picture, height_m)
-            in_path = (forward < BRAKING_RANGE_M) & (np.abs(left - offset - slope * forward) < half_width_m)
+            in_path = (forward < range_m) & (np.abs(left - offset - slope * forward) < half_width_m)
             if in_path.sum() >= LEAST_PIXELS:
                 return True
         return False
