@@ -79,8 +79,9 @@ class Episode:
         """`model` is `preview`, what `generator.load` takes, or what it gives. The simulator stays the caller's."""
         check_timing(fps, seconds)
         self._steps_per_frame = steps_per_frame(fps, control_hz)
-        self.simulator, self.course, self.observers = simulator, simulator.course, list(observers)
-        self.rig, self.fps, self.control_hz = rig or self.course.rehearsal.rig, fps, fps * self._steps_per_frame
+        self.fps, self.control_hz = fps, fps * self._steps_per_frame
+        self.simulator, self.course = simulator, simulator.course.stepped_at(self.control_hz)
+        self.rig, self.observers = rig or self.course.rehearsal.rig, list(observers)
         # As with `render`, only a source that may never end is cut.
         seconds = seconds or max(OPEN_ENDED_S, float(self.course.rehearsal.time_s[-1]) + 1 / fps)
         self._most_steps = min(frame_count(seconds, self.control_hz), MAX_FRAMES * self._steps_per_frame)

@@ -1,5 +1,6 @@
 """What the loop asks of a simulator."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -10,6 +11,7 @@ from bridge.loop.state import State
 from bridge.loop.stop_lines import StopLine, stop_lines
 from bridge.loop.vehicle import Vehicle
 from bridge.scene import Origin, Scene
+from bridge.scene.timing import TELEPORT_SPEED
 from bridge.sources.opendrive import RoadNetwork, vector_map
 
 _WHOLE_MAP_M = 200_000.0
@@ -33,6 +35,15 @@ class Course:
     """Boxes that are nearer than this have collided."""
     server: tuple[str, int] | None = None
     """The simulator's host and port, if it has any."""
+
+    def stepped_at(self, rate_hz: float) -> "Course":
+        """A run's last step may come before the source's last frame, and the goal is then as much nearer."""
+        scene = self.rehearsal
+        times, places = scene.time_s[-2:].tolist(), scene.ego.position[-2:, :2].tolist()
+        speed = math.dist(places[0], places[-1]) / max(times[-1] - times[0], 1e-9)
+        unseen_s = times[-1] - math.floor(times[-1] * rate_hz + 1e-6) / rate_hz
+        goal_m = max(self.route.goal_m - unseen_s * speed, 0.0)
+        return replace(self, route=replace(self.route, goal_m=goal_m)) if speed < TELEPORT_SPEED else self
 
 
 def course_of(rehearsal: Scene, vehicle: Vehicle, network: RoadNetwork | None) -> Course:

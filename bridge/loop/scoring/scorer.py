@@ -28,14 +28,14 @@ class Scorer:
         self._flags = {"off_road": False, "off_route": False, "route_completed": False}
         self._before: State | None = None
         self._distance_m = self._off_road_m = self._off_road_s = 0.0
-        self._has_lights = False
+        self._signals: set[str] = set()
 
     def update(self, state: State) -> tuple[Event, ...]:
         """Takes each step's state, from time 0, and returns what has just happened."""
         before, self._before, boxes = self._before or state, state, state.frame.boxes
         step_s, moved_m = state.time_s - before.time_s, math.dist(state.ego.position[:2], before.ego.position[:2])
         self._distance_m += moved_m
-        self._has_lights |= len(state.frame.lights) > 0
+        self._signals.update(state.frame.lights.signal)
         self.progress.update(state.ego.position, moved_m)
         is_turning = self._course.route.command_at(self.progress.along_m) not in ("follow", "straight")
         self._referee.update(state, self.progress.left_m, is_turning)
@@ -67,6 +67,7 @@ class Scorer:
         penalty = math.prod(_COLLISION_FACTORS.get(category, _VEHICLE_FACTOR) for category in caused)
         penalty *= _RED_LIGHT_FACTOR ** len(self._lights.runs) * (1 - share)
         off_road = {"seconds": self._off_road_s, "distance_m": self._off_road_m, "share": share}
+        knows_lights = not self._signals or any(line.signal in self._signals for line in self._course.stop_lines)
         return _rounded(
             {
                 "format_version": FORMAT_VERSION,
@@ -74,7 +75,7 @@ class Scorer:
                 "route_completion": self.progress.completion,
                 "infraction_penalty": penalty,
                 "collisions": collisions,
-                "red_lights": None if self._has_lights and not self._course.stop_lines else self._lights.runs,
+                "red_lights": self._lights.runs if knows_lights else None,
                 "off_road": off_road if self._paving.is_known else None,
                 "least_time_to_collision": nearest,
                 "comfort": self._comfort.report(),

@@ -134,6 +134,12 @@ def test_the_distance_off_the_road_lowers_the_score():
     assert (score["off_road"], score["driving_score"]) == ({"seconds": 1, "distance_m": 10, "share": 0.25}, 75)
 
 
+def test_driving_as_the_source_did_completes_the_route_at_any_rate():
+    # The recording lasts 2.25 s, and the run's last step is at 2.2 s.
+    score = score_of(scene_of(frames=28, fps=12, speed=10), played={})
+    assert (score["route_completion"], score["route_m"]) == (1, 22)
+
+
 def test_progress_away_from_the_route_does_not_count():
     steer = -math.atan(2.75 / 50) / 0.6
     score = score_of(scene_of((), straight_road(), frames=61, speed=10), lambda seen: Control(steer=steer), played={})
@@ -166,6 +172,9 @@ def test_lights_without_a_road_network_are_not_scored_as_obeyed(tmp_path):
     bridge.convert(lit(tmp_path, 2), tmp_path / "stored")
     assert score_of(tmp_path / "stored")["red_lights"] is None
     assert len(score_of(tmp_path / "stored", played={"map": tmp_path / "map.xodr"})["red_lights"]) == 1
+    other = tmp_path / "other.xodr"
+    other.write_text((tmp_path / "map.xodr").read_text().replace('id="7"', 'id="8"'))
+    assert score_of(tmp_path / "stored", played={"map": other})["red_lights"] is None
 
 
 @pytest.mark.parametrize("town", ["Town01", "Town10HD"])
