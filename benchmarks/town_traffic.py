@@ -31,7 +31,8 @@ def town_traffic(map_file: Path, seed: int, rig: str, seconds: float) -> bridge.
     taken = random.choice(places, round(_TAKEN_SHARE * len(places)), replace=False)
     kinds = ["car", *random.choice(list(_KINDS), len(taken) - 1, p=list(_KINDS.values()))]
     entities = (
-        f'<ScenarioObject name="{number}"><CatalogReference catalogName="vehicles" entryName="{kind}"/></ScenarioObject>'
+        f'<ScenarioObject name="{number}">'
+        f'<CatalogReference catalogName="vehicles" entryName="{kind}"/></ScenarioObject>'
         for number, kind in enumerate(kinds)
     )
     actions = (
