@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from bridge.exports.mosaic import Mosaic
 from bridge.scene import Rig
 
-_USUAL = {"preset": "veryfast", "crf": "15"}
+# Without `cpu-independent`, x264 gives different files for the same frames within one process.
+_USUAL = {"preset": "veryfast", "crf": "15", "x264-params": "cpu-independent=1"}
 # A fixed quantiser spares the encoder its look at each frame's complexity.
 _QUICK = {"preset": "ultrafast", "qp": "16"}
 _BURST_BYTES = 8 << 20
@@ -35,7 +36,7 @@ class RigVideos:
     ) -> None:
         """`caption` says what made the pictures. It is printed under the surround view and is every file's comment.
 
-        `quick` encodes in under half the time, to files about twice the size.
+        `quick` encodes sooner, to larger files.
         """
         (folder / "video").mkdir()
         self._mosaic, self._pending = Mosaic(rig, size, caption), list[Future[None]]()

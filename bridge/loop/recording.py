@@ -21,7 +21,7 @@ from bridge.scene.journal import Journal, finish_journal
 SCORE_FILE = "score.json"
 _GROUP_ROWS = 1024
 _BURST_FRAMES = 32
-"""Frames are stored several at a time, which costs half as much."""
+"""Frames are stored several at a time, which is cheaper."""
 
 
 class Recorder:
