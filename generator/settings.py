@@ -122,6 +122,11 @@ class ModelConfig(Config):
     trained: TrainedOn = TrainedOn()
     sampling: SamplingConfig = SamplingConfig()
 
+    @property
+    def caption(self) -> str:
+        """What a video says of the model that made it."""
+        return ": ".join(filter(None, [self.name, self.note]))
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if (self.base is None) == (self.draft_parts is None):

@@ -14,7 +14,7 @@ from bridge.batch.sources import absolute
 from bridge.jobs.formats import Format
 from bridge.jobs.output import file_hash
 from bridge.loading import load
-from bridge.loop.agents.files import find_agent
+from bridge.loop.agents.files import config_file, find_agent
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, check_timeout
 from bridge.loop.rates import steps_per_frame
 from bridge.scene import Weather, load_rig
@@ -84,6 +84,10 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(chosen.get("agent"), str | Path):
             raise InputError("a batch needs a file or an example's name, which each worker can load", place="agent")
         chosen["agent"] = str(absolute(find_agent(chosen["agent"])))
+        if "agent_config" in chosen:
+            file = config_file(chosen["agent_config"])
+            more = str(chosen["agent_config"]).split("+")[str(file).count("+") + 1 :]
+            chosen["agent_config"] = "+".join([str(absolute(file)), *more])
         check_timeout(chosen.get("agent_timeout", AGENT_TIMEOUT_S))
         steps_per_frame(chosen.get("fps", DEFAULT_FPS), chosen.get("control_hz"))
     return chosen
@@ -92,13 +96,15 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
 def _paths(options: Mapping[str, Any]) -> list[str]:
     """Those of the options that name a file or folder."""
     footage = [name for name in _FOOTAGE if name in options and not names_recorded(options[name])]
-    return footage + [name for name in ("map", "agent_config") if name in options]
+    return footage + ["map"] * ("map" in options)
 
 
 def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> dict[str, Any]:
     """What decides every job's result, apart from the files that the job itself lists as its inputs."""
     settings = {name: value for name, value in options.items() if name not in _NO_EFFECT_ON_RESULTS}
     settings |= {f"{name}_files": _contents(Path(options[name])) for name in _paths(options) if name != "map"}
+    if "agent_config" in options:
+        settings["agent_config_files"] = _contents(config_file(options["agent_config"]))
     if model is not None:
         fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
         if model.draft_parts:

@@ -147,7 +147,7 @@ def _drive(
             **{name: settings[name] for name in ("seconds", "prompt", "stop_on_collision") if name in settings},
         )
     loaded = None if isinstance(episode.model, str | Path) else episode.model
-    caption = ": ".join(filter(None, [loaded.config.name, loaded.config.note])) if loaded else _PREVIEW_CAPTION
+    caption = loaded.config.caption if loaded else _PREVIEW_CAPTION
     expected = frame_count(float(simulator.course.rehearsal.time_s[-1]) + 1 / episode.fps, episode.control_hz)
     with output.timed("loop"), Recorder(output.folder, episode, caption) as recorder:
         episode.observers += [recorder, *observers]

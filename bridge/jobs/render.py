@@ -76,10 +76,9 @@ def render(
         for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, config, prompt)]:
             output.warn(warning)
 
-        label = ": ".join(filter(None, [config.name, config.note]))
         with (
             output.timed("video"),
-            RigVideos(output.folder, scene.rig, loaded.size, scene.fps, label) as videos,
+            RigVideos(output.folder, scene.rig, loaded.size, scene.fps, config.caption) as videos,
             tqdm(desc=f"{scene.frames} frames", unit="step", disable=not progress) as bar,
         ):
 
