@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,11 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Under nohup or in a shell's background these are ignored, and the commands that tests signal would inherit that.
+for _name in ("SIGINT", "SIGHUP", "SIGQUIT"):
+    if hasattr(signal, _name) and signal.getsignal(_number := getattr(signal, _name)) == signal.SIG_IGN:
+        signal.signal(_number, signal.default_int_handler if _name == "SIGINT" else lambda *_: None)
 
 SAMPLES = Path(os.environ.get("SIMREAL_SAMPLES", Path(__file__).parents[2] / "shared")).resolve()
 

@@ -21,7 +21,7 @@ def tiny_recipe(folder, **changes):
     recipe["data"]["previews"] |= {"pool_batches": 2, "passes": 3}
     schedule = {"learning_rate": 0.005, "warmup_steps": 1}
     shapes = [{"clips": 4, "frames": 1, "views": 1}, {"clips": 1, "frames": 3, "views": 3}]
-    for stage, steps in zip(recipe["stages"], (16, 16, 1, 3, 2, 2), strict=True):
+    for stage, steps in zip(recipe["stages"], (16, 16, 1, 3, 2, 2, 1, 1, 2), strict=True):
         stage["schedule"] = schedule | {"steps": steps}
         stage |= {"batches": shapes} if "batches" in stage else {"batch": 4, "crop": 32}
     recipe |= {"compile": False, "precision": "float32", "save_every": 5} | changes
@@ -63,7 +63,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(run, tmp_path, monkeypat
 
     monkeypatch.setattr(Schedule, "rate_at", interrupted)
     assert [main(command) for _ in range(4)] == [1, 1, 1, 0]
-    assert len(calls) < 40 + 3 * 5
+    assert len(calls) < 44 + 3 * 5
     for name in ("denoiser.safetensors", "parts.safetensors"):
         torch.testing.assert_close(load_file(tmp_path / "run" / name), load_file(run / name), rtol=0, atol=0)
 

@@ -54,7 +54,7 @@ def test_a_bad_rig_names_the_file_and_the_place(tmp_path, text, message):
 
 
 def test_an_unknown_rig_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"'kitti'.*av2, front, nuscenes, waymo"):
+    with pytest.raises(InputError, match=r"'kitti'.*av2, front, front3, nuscenes, waymo"):
         load_rig("kitti")
 
 

@@ -37,7 +37,7 @@ def test_a_worker_feeds_mixed_rigs_past_corrupt_pictures_and_the_model_knows_the
     assert [said.count(file) for file in listed] == [1] * len(listed)
     trained = find_model(tmp_path / "run").trained
     assert [abs(camera.yaw_deg) for camera in trained.rigs["both"]] == [0, 180]
-    assert [camera.fov_deg for camera in trained.rigs["front"]] == [77.3]
+    assert [camera.fov_deg for camera in trained.rigs["front-2"]] == [77.3], "the draft has a front of its own"
     assert "nuscenes" in trained.rigs
     assert set(trained.fps) == {5, 10}
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 import torch
@@ -29,6 +30,8 @@ def test_a_killed_run_resumes_to_the_losses_of_an_unbroken_one(start, tmp_path):
     assert killed.returncode == -signal.SIGKILL
     assert len(state(folder)["losses"]) == 3
     (folder / "checkpoints" / ".simreal-partial-0").touch()
+    # TensorBoard orders its files by the second in which they were begun.
+    time.sleep(1)
     assert_same(run(folder, start, settings), run(tmp_path / "unbroken", start, settings))
     assert [file.name for file in (folder / "checkpoints").iterdir()] == ["only.state.safetensors"]
     curves = EventAccumulator(str(folder / "tensorboard" / "only")).Reload()
