@@ -1,6 +1,5 @@
 """`simreal batch`: plans the jobs, runs those that are not done, and reports on all."""
 
-import math
 import shutil
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
@@ -21,7 +20,7 @@ from bridge.batch.scores import summary
 from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
 from bridge.batch.sources import Search, absolute
 from bridge.sources.openscenario.variations import Parameters, as_case
-from generator.errors import InputError
+from generator.errors import InputError, check_time_limit
 
 SCENE_TIMEOUT_S, PICTURES_TIMEOUT_S = 900.0, 43_200.0
 
@@ -102,8 +101,7 @@ def run_batch(
 def _check_limits(jobs: int | None, timeout_s: float) -> None:
     if jobs is not None and not 1 <= jobs <= MAX_WORKERS:
         raise InputError(f"must be from 1 to {MAX_WORKERS}, not {jobs}", place="--jobs")
-    if not 0 < timeout_s < math.inf:
-        raise InputError(f"must be a finite number of seconds above 0, not {timeout_s:g}", place="--job-timeout")
+    check_time_limit(timeout_s, "--job-timeout")
 
 
 def _shown(items: Any, doing: str, progress: bool) -> Any:

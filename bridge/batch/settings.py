@@ -23,7 +23,7 @@ from bridge.sources.footage import names_recorded
 from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
 from generator.draft.config import parts_config_file
-from generator.errors import InputError
+from generator.errors import InputError, check_seed
 from generator.settings import ModelConfig
 
 MAX_JOBS = 100_000
@@ -119,8 +119,7 @@ def cross(weathers: Sequence[str | Path], seeds: Sequence[int], rigs: Sequence[s
     if max(len(weathers), 1) * max(len(seeds), 1) * max(len(rigs), 1) > MAX_JOBS:
         raise too_many_jobs()
     for seed in seeds:
-        if not isinstance(seed, int) or not 0 <= seed < 2**64:
-            raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
+        check_seed(seed)
     for weather in weathers:
         Weather().edited(weather)
     for rig in rigs:

@@ -24,7 +24,7 @@ from bridge.loop.simulator import Simulator
 from bridge.loop.stored import StoredRun, lasting
 from bridge.scene.timing import DEFAULT_FPS, frame_count
 from bridge.sources.carla.connection import SimulatorError
-from generator.errors import InputError
+from generator.errors import InputError, check_seed
 from generator.settings import choose_model, find_model, introduction
 
 if TYPE_CHECKING:
@@ -109,8 +109,7 @@ def drive(
 def _check(settings: dict[str, Any]) -> None:
     """All that can be found wrong before an agent or a model is loaded."""
     steps_per_frame(settings["fps"], settings.get("control_hz"))
-    if not isinstance(seed := settings["seed"], int) or not 0 <= seed < 2**64:
-        raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed!r}", place="seed")
+    check_seed(settings["seed"])
     if settings.get("ego_driver", "none") != "none":
         raise InputError("does not apply, since the agent drives the ego", place="ego_driver")
     if "agent_config" in settings:

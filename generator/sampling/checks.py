@@ -1,6 +1,5 @@
 """Refuses arrays that the generator cannot take."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -64,11 +63,6 @@ def check_same_cameras(conditions: Conditions, first: Conditions, frame: int) ->
         for key in ("intrinsics", "image_sizes", "ego_from_camera", "cameras_known")
     ):
         raise InputError(f"the cameras or the image size change by frame {frame}", place="conditions")
-
-
-def check_seed(seed: int) -> None:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
-        raise InputError(f"must be a whole number from 0 to 2^64 - 1, not {seed}", place="seed")
 
 
 def check_strength(strength: float | None) -> None:

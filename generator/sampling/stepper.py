@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from generator.conditions import Conditions
-from generator.errors import InputError
+from generator.errors import InputError, check_seed
 from generator.model.config import LATENT_STRIDE
 from generator.sampling import checks
 from generator.sampling.context import Context, FrameSampler, Slot
@@ -47,7 +48,7 @@ class Stepper:
         strength: float | None,
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        checks.check_seed(seed)
+        check_seed(seed, Integral)
         checks.check_strength(strength)
         if reference is not None:
             checks.check_reference(reference, ("views", "height", "width", 3), model.config.sampling.window - 1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count
+from numbers import Integral
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from generator.batching import batch_inputs, empty_text
 from generator.conditions import Conditions, ConditionSource
 from generator.coverage import coverage_warnings
-from generator.errors import InputError
+from generator.errors import InputError, check_seed
 from generator.model.config import LATENT_STRIDE
 from generator.model.denoiser import Denoiser
 from generator.parts import Autoencoder, PromptCache, TextEncoder
@@ -21,7 +22,6 @@ from generator.sampling.checks import (
     check_conditions,
     check_reference,
     check_same_cameras,
-    check_seed,
     check_strength,
     frame_shape,
 )
@@ -134,7 +134,7 @@ class Generator:
         """The first frame of `source`."""
         if not len(source):
             raise InputError("there are no frames to generate", place="conditions")
-        check_seed(seed)
+        check_seed(seed, Integral)
         first, video = source.window(0, 1), options.get("video")
         check_conditions(fitted(first, self.config), 1, self.config.denoiser)
         if (reference := options.get("reference")) is not None:

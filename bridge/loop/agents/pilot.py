@@ -1,7 +1,6 @@
 """An agent behind a time limit."""
 
 import copy
-import math
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
@@ -16,7 +15,7 @@ from bridge.loop.agents.process import AgentProcess
 from bridge.loop.agents.protocol import Host, Needs
 from bridge.loop.control import Action, AgentError
 from bridge.loop.observation import Briefing, Observation
-from generator.errors import InputError
+from generator.errors import check_time_limit
 
 AGENT_TIMEOUT_S = 60.0
 _SETUP_FACTOR = 5
@@ -26,8 +25,7 @@ _START_S = 60.0
 
 
 def check_timeout(timeout_s: float) -> None:
-    if not 0 < timeout_s < math.inf:
-        raise InputError(f"must be a finite number of seconds above 0, not {timeout_s:g}", place="--agent-timeout")
+    check_time_limit(timeout_s, "--agent-timeout")
 
 
 class Pilot:
