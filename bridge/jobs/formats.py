@@ -7,3 +7,11 @@ class Format(StrEnum):
     SCENE = "scene"
     CONDITIONS = "conditions"
     PREVIEW = "preview"
+    NUSCENES = "nuscenes"
+    CLIPGT = "clipgt"
+    OPENDWM = "opendwm"
+    RERUN = "rerun"
+
+
+EXPORTS = (Format.CONDITIONS, Format.NUSCENES, Format.CLIPGT, Format.OPENDWM, Format.RERUN)
+"""Each is written to the entry of an output folder that has its name."""
