@@ -15,7 +15,7 @@ Category = Literal[
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 
 # Corner i is 4 * front + 2 * left + top.
-_UNIT_CORNERS = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
+UNIT_CORNERS = np.array([[x, y, z] for x in (-0.5, 0.5) for y in (-0.5, 0.5) for z in (-0.5, 0.5)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,4 +40,4 @@ class Boxes(Rows):
 
     def corners(self) -> Floats:
         """[N, 8, 3] in the world; corner i is 4 * front + 2 * left + top."""
-        return transform_points(self.pose.matrices(), _UNIT_CORNERS * self.size[:, None])
+        return transform_points(self.pose.matrices(), UNIT_CORNERS * self.size[:, None])

@@ -10,7 +10,7 @@ from bridge.projection.preview.lighting import Atmosphere
 from bridge.projection.preview.mesh import Surface
 from bridge.scene.poses import Floats
 
-_NEAR_M = 0.1
+NEAR_M = 0.1
 _PAVEMENT, _MARK, _LAMP = int(Surface.PAVEMENT), int(Surface.MARK), int(Surface.LAMP)
 # Layers of the ground are triangulated apart and differ by centimetres in height, which at a grazing angle is a
 # share of the depth. A later layer wins within this share, so that paint never flickers through the road.
@@ -29,7 +29,7 @@ def rasterise(
     xs, ys = np.empty(4), np.empty(4)
     for index in range(len(corners)):
         a, b, c = corners[index, 0], corners[index, 1], corners[index, 2]
-        if max(a[2], b[2], c[2]) < _NEAR_M:
+        if max(a[2], b[2], c[2]) < NEAR_M:
             continue
         # With n the triangle's normal in this space, 1 / depth = n . (column, row, 1) / n . a.
         across = (b[1] - a[1]) * (c[2] - a[2]) - (b[2] - a[2]) * (c[1] - a[1])
@@ -76,13 +76,13 @@ def _clip_and_project(triangle: Floats, xs: Floats, ys: Floats) -> int:
     count = 0
     for corner in range(3):
         here, there = triangle[corner], triangle[(corner + 1) % 3]
-        if here[2] >= _NEAR_M:
+        if here[2] >= NEAR_M:
             xs[count], ys[count] = here[0] / here[2], here[1] / here[2]
             count += 1
-        if (here[2] >= _NEAR_M) != (there[2] >= _NEAR_M):
-            share = (_NEAR_M - here[2]) / (there[2] - here[2])
-            xs[count] = (here[0] + share * (there[0] - here[0])) / _NEAR_M
-            ys[count] = (here[1] + share * (there[1] - here[1])) / _NEAR_M
+        if (here[2] >= NEAR_M) != (there[2] >= NEAR_M):
+            share = (NEAR_M - here[2]) / (there[2] - here[2])
+            xs[count] = (here[0] + share * (there[0] - here[0])) / NEAR_M
+            ys[count] = (here[1] + share * (there[1] - here[1])) / NEAR_M
             count += 1
     return count
 

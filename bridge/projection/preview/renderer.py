@@ -8,20 +8,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.projection.nearby import CELL_M, Cell, NearbyIndex, cell_of
-from bridge.projection.preview.ground import ground_mesh
+from bridge.projection.preview.backdrop import Backdrop
 from bridge.projection.preview.lighting import atmosphere, face_colors
 from bridge.projection.preview.mesh import Mesh, Surface
 from bridge.projection.preview.precipitation import add_precipitation
 from bridge.projection.preview.raster import rasterise, shade
 from bridge.projection.preview.road_users import road_users
-from bridge.projection.preview.scenery import Scenery
 from bridge.projection.projector import DEFAULT_SIZE, check_size
 from bridge.scene import Boxes, Camera, Scene
 from bridge.scene.poses import Floats, transform_points
 from bridge.scene.views import Views
 
-_GROUND_REACH_M, _SCENERY_REACH_M = 250.0, 130.0
 _SUPERSAMPLING = 2
 
 
@@ -46,9 +43,7 @@ class Preview:
         self.tracks: tuple[str, ...] = tuple(dict.fromkeys(scene.boxes.track[~scene.boxes.is_ego]))
         self._numbers = {track: number for number, track in enumerate(self.tracks, start=1)}
         self._scene, self._size, self._seen = scene, size, Views(scene)
-        self._ground, self._scenery = ground_mesh(scene.map), Scenery(scene)
-        self._index = NearbyIndex(self._ground.corners)
-        self._static, self._meshes = lru_cache(maxsize=2)(self._static_mesh), lru_cache(maxsize=1)(self._frame_meshes)
+        self._backdrop, self._meshes = Backdrop(scene), lru_cache(maxsize=1)(self._frame_meshes)
 
     def color(self, frame: int) -> NDArray[np.uint8]:
         """[V, H, W, 3], RGB."""
@@ -97,13 +92,9 @@ class Preview:
 
     def _mesh_with(self, boxes: Boxes, frame: int) -> Mesh:
         boxes = boxes[~boxes.is_ego]
-        ground, scenery = self._static(cell_of(self._scene.ego.position[frame]))
+        ground, scenery = self._backdrop.layers(frame)
         numbers = np.array([self._numbers[track] for track in boxes.track], np.int32)
         return Mesh.join([ground, road_users(boxes, numbers), scenery])
-
-    def _static_mesh(self, cell: Cell) -> tuple[Mesh, Mesh]:
-        center = (np.array(cell) + 0.5) * CELL_M
-        return self._ground[self._index.around(cell, _GROUND_REACH_M)], self._scenery.around(center, _SCENERY_REACH_M)
 
 
 def _pixel_from_camera(camera: Camera, width: int, height: int) -> Floats:

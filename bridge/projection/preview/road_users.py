@@ -108,7 +108,7 @@ def _two_wheeler(half_width: float) -> list[Mesh]:
 
 
 @cache
-def _shape(category: Category) -> Mesh:
+def unit_shape(category: Category) -> Mesh:
     builders = {
         "car": _car,
         "truck": _truck,
@@ -132,5 +132,5 @@ def road_users(boxes: Boxes, numbers: NDArray[np.int32]) -> Mesh:
     for category in dict.fromkeys(boxes.category):
         rows = boxes.category == category
         color = np.minimum(shade[rows, None] * _BODY_COLORS[category], 1)
-        meshes.append(_shape(category).placed(world_from_box[rows], boxes.size[rows], color, numbers[rows]))
+        meshes.append(unit_shape(category).placed(world_from_box[rows], boxes.size[rows], color, numbers[rows]))
     return Mesh.join(meshes)
