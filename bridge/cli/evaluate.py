@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from bridge.cli import evaluation_tables as tables
 from bridge.cli import options
-from bridge.cli.table import counted, print_table, printable
+from bridge.cli.table import counted, printable
 
 evaluate = typer.Typer(help="Score a model or a rendered video.", rich_markup_mode=None)
 
@@ -25,7 +26,7 @@ VideoBackbone = Annotated[
     ),
 ]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="A local copy of these weights.")]
-_MOST_CURVE_ROWS = 20
+Every = Annotated[int | None, Option(metavar="N", help="Judge only every Nth frame.")]
 
 
 def _count(text: str) -> Any:
@@ -79,7 +80,7 @@ def model(
         progress=True,
     )
     print(f"Model {printable(result['model'])}, {counted(len(result['clips']), 'clip')}")
-    _print_scores(result)
+    tables.print_scores(result)
 
 
 @evaluate.command()
@@ -117,7 +118,7 @@ def videos(
         overwrite=overwrite,
         progress=True,
     )
-    _print_scores(result)
+    tables.print_scores(result)
 
 
 @evaluate.command()
@@ -133,12 +134,7 @@ def consistency(
     from bridge.evaluation.consistency import evaluate_consistency
 
     result = evaluate_consistency(source, out, scene=scene, rig=rig, frames=frames, overwrite=overwrite, progress=True)
-    rows = [["Cameras", "Overlap", "Textured", "Match", "Chance", "Colour difference"]]
-    for pair in (*result["pairs"], {"cameras": [f"All, {counted(len(result['frames']), 'frame')}"], **result["all"]}):
-        shares = [_cell(pair.get(key), ".0%") for key in ("overlap", "textured", "match", "chance")]
-        rows.append([" + ".join(pair["cameras"]), *shares, _cell(pair["color_difference"], ".1f")])
-    print_table(rows)
-    print(printable(f"No overlap: {', '.join(' + '.join(pair) for pair in result['no_overlap']) or 'none'}"))
+    tables.print_consistency(result)
 
 
 @evaluate.command()
@@ -170,26 +166,32 @@ def drift(
         overwrite=overwrite,
         progress=True,
     )
-    figures, curve = result["figures"], result["curve"]
-    rows = [["Time", *(name.replace("_", " ").replace("color", "colour").capitalize() for name in figures)]]
-    for point in curve[:: -(-len(curve) // _MOST_CURVE_ROWS)]:
-        rows.append([f"{point['time_s']:.1f} s", *(f"{point[name]:.3f}" for name in figures)])
-    for key, form in (("first", ".3f"), ("last", ".3f"), ("change", "+.1%")):
-        title = "Change" if key == "change" else f"{key.capitalize()} {span:g} s"
-        rows.append([title, *(_cell(figure[key], form) for figure in figures.values())])
-    print_table(rows)
-    if result["backbone"]:
-        print(f"Features: {printable(result['backbone'])}")
+    tables.print_drift(result)
 
 
-def _print_scores(result: dict[str, Any]) -> None:
-    rows = [["Score", "Backbone", "Value", "Real", "Generated", ""]]
-    for score in result["scores"].values():
-        counts = [f"{score[side]:,}" for side in ("real", "generated")]
-        flag = "too few samples" if score["too_few"] else ""
-        rows.append([score["metric"], score["backbone"], _cell(score["value"], ".2f"), *counts, flag])
-    print_table(rows)
+@evaluate.command()
+def adherence(
+    source: Annotated[str, Argument(metavar="DIR", help="A rendered folder, or a data set with pictures and labels.")],
+    out: Out = None,
+    detector: Annotated[str, Option(metavar="NAME|FILE", help="The detector and its settings.")] = "detr",
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="Flag the clip and frames below this (default: the detector's).")
+    ] = None,
+    every: Every = None,
+    scene: options.Scene = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Which labelled objects a detector finds in the video, and what it finds that has no label."""
+    from bridge.evaluation.adherence import evaluate_adherence
 
-
-def _cell(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
+    result = evaluate_adherence(
+        source,
+        out,
+        detector=detector,
+        threshold=threshold,
+        every=every,
+        scene=scene,
+        overwrite=overwrite,
+        progress=True,
+    )
+    tables.print_adherence(result)

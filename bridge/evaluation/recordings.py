@@ -11,6 +11,7 @@ from bridge.jobs.output import RUN_FILE, SCENE_FOLDER
 from bridge.loading import is_scene_folder, load
 from bridge.scene import Scene, VideoFrame
 from bridge.scene.captures import References
+from bridge.scene.folder import read_scene
 from bridge.sources.datasets import Dataset, av2, nuscenes, open_dataset, waymo
 from bridge.sources.datasets.folders import walk
 from bridge.sources.datasets.videos import MAX_DEPTH
@@ -51,6 +52,12 @@ def open_recording(
     if found.captures is None or not found.captures.has_picture.any():
         raise InputError("has no pictures to score: give a rendered folder, a video or a data set", source)
     return Recording(found, found.captures.pictures)
+
+
+def rendered_recording(folder: Path) -> Recording:
+    """The videos of an output folder, which need not be finished."""
+    scene = read_scene(folder / SCENE_FOLDER)
+    return Recording(scene, _video_frames(folder, scene), rendered=True)
 
 
 def find_recordings(path: Path, split: str, fps: float, seconds: float | None) -> dict[str, Callable[[], Recording]]:

@@ -73,8 +73,14 @@ def _check(file: Path, overwrite: bool) -> None:
             raise InputError("exists and is not the result of an evaluation; choose another file", file)
         if file.exists() and not overwrite:
             raise InputError("holds an earlier result; pass --overwrite to replace it", file)
-        folder = next(parent for parent in file.absolute().parents if parent.exists())
-        with TemporaryFile(dir=folder):
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", file) from error
+    check_writable(file)
+
+
+def check_writable(file: Path) -> None:
+    try:
+        with TemporaryFile(dir=next(parent for parent in file.absolute().parents if parent.exists())):
             pass
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", file) from error

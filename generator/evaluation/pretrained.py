@@ -1,6 +1,8 @@
-"""An image model of transformers as a backbone."""
+"""Opening a model of transformers, and an image model as a backbone."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -23,11 +25,8 @@ def load_pretrained(name: str) -> Backbone:
 
     The model's own processor would crop the sides of a wide picture away, so only its mean and deviation are used.
     """
-    folder, device = _folder(name), default_device()
-    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
-    try:
+    device = default_device()
+    with opened_model(name, "backbone", "an image model") as folder:
         settings = json.loads((folder / "preprocessor_config.json").read_bytes())
         mean, std = (torch.tensor(settings[key], device=device).view(-1, 1, 1) for key in ("image_mean", "image_std"))
         network, loading = AutoModel.from_pretrained(
@@ -47,18 +46,31 @@ def load_pretrained(name: str) -> Backbone:
 
         backbone = Backbone(name, batched(pooled, device, 16))
         backbone.features(torch.zeros(1, 8, 8, 3, dtype=torch.uint8).numpy())
+    return backbone
+
+
+@contextmanager
+def opened_model(name: str, role: str, kind: str) -> Iterator[Path]:
+    """Yields the folder of a model on the hub or on disk, for a quiet block in which a failure is the model's fault."""
+    folder = _folder(name, role)
+    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    try:
+        yield folder
+    except InputError:
+        raise
     # Each architecture fails in its own way on input that is not meant for it.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"is not an image model with safetensors weights: {cause}", f"backbone {name}") from error
+        raise InputError(f"is not {kind} with safetensors weights: {cause}", f"{role} {name}") from error
     finally:
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
-    return backbone
 
 
-def _folder(name: str) -> Path:
+def _folder(name: str, role: str) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     try:
@@ -66,4 +78,4 @@ def _folder(name: str) -> Path:
     # A broken transfer raises the errors of whichever HTTP library this version of the hub's client uses.
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"is not a folder, and cannot be had from the hub: {cause}", f"backbone {name}") from error
+        raise InputError(f"is not a folder, and cannot be had from the hub: {cause}", f"{role} {name}") from error
