@@ -6,13 +6,29 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+POINT_CHANNELS = 5
+"""What projected points add to the layout: their red, green, blue and `depth_code`, and how near a point is."""
+_FARTHEST_M = 256.0
+_SKY_M = 200.0
+
+
+def depth_code(closeness: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From one over the depth to its logarithm, scaled to be 1 at a metre or less and 0 from 256 m on."""
+    return (1 + np.log(np.clip(closeness, 1 / _FARTHEST_M, 1)) / np.log(_FARTHEST_M)).astype(np.float32)
+
+
+def coded_depth(code: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The metres that a `depth_code` stands for; infinite beyond 200 m, which a model cannot tell from the sky."""
+    metres = _FARTHEST_M ** (1 - np.clip(code, 0, 1))
+    return np.where(metres > _SKY_M, np.inf, metres).astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
     """What the generator is told about T frames of V views, each H by W pixels."""
 
     layout: NDArray[np.uint8]
-    """[T, V, 6, H, W]: the box image's RGB, then the map image's."""
+    """[T, V, 6, H, W]: the box image's RGB, then the map image's. For a model that takes points, 5 more follow."""
     intrinsics: NDArray[np.float64]
     """[V, 3, 3], normalised: the first row is divided by the camera's width and the second by its height."""
     image_sizes: NDArray[np.int64]

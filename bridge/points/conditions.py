@@ -1,0 +1,80 @@
+"""A recorded world as the further channels of a model's conditions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.points.accumulation import Rgbd
+from bridge.points.measuring import views_of
+from bridge.points.splatting import Plane, View
+from bridge.projection import Projector
+from bridge.scene import Scene
+from bridge.scene.views import Views
+from generator.conditions import Conditions, depth_code
+
+
+class World(Protocol):
+    """What a drive recorded, as points or in any other form."""
+
+    kind: str
+    """For `run.json`."""
+
+    def show(self, time_s: float, views: Sequence[View]) -> list[Rgbd]:
+        """To cameras anywhere, at about that time of the drive."""
+        ...
+
+
+class PointProjector:
+    """A `ConditionSource` for a model that takes points: the layout of `scene`, and what `world` shows its cameras."""
+
+    def __init__(self, scene: Scene, world: World, size: tuple[int, int], prompt: str | None = None) -> None:
+        self._scene, self._world, self._size = scene, world, size
+        self._layout, self._seen = Projector(scene, size, prompt), Views(scene)
+        self._last: dict[int, NDArray[np.uint8]] = {}
+
+    def __len__(self) -> int:
+        return self._scene.frames
+
+    def prompts(self, frame: int) -> tuple[str, ...]:
+        return self._layout.prompts(frame)
+
+    def window(self, start: int, stop: int) -> Conditions:
+        """Windows overlap, so the last one's channels are kept."""
+        frames = range(len(self))[start:stop]
+        self._last = {frame: self._last[frame] if frame in self._last else self._channels(frame) for frame in frames}
+        return with_points(self._layout.window(start, stop), list(self._last.values()))
+
+    def _channels(self, frame: int) -> NDArray[np.uint8]:
+        views = views_of(self._scene, self._seen, frame, self._size)
+        return point_channels(self._world.show(float(self._scene.time_s[frame]), views))
+
+
+def with_points(conditions: Conditions, channels: Sequence[NDArray[np.uint8]]) -> Conditions:
+    """`channels` has those of each frame."""
+    return replace(conditions, layout=np.concatenate([conditions.layout, np.stack(channels)], axis=2))
+
+
+def point_channels(views: Sequence[Rgbd]) -> NDArray[np.uint8]:
+    """[V, 5, H, W]: colour and coded depth with their holes filled, and the support, which tells what is filling."""
+    planes = [
+        np.dstack([filled(np.dstack([v.color, 255 * depth_code(v.closeness)]), v.support), 255 * v.support])
+        for v in views
+    ]
+    return np.rint(planes).clip(0, 255).astype(np.uint8).transpose(0, 3, 1, 2)
+
+
+def filled(picture: Plane, support: Plane) -> Plane:
+    """[H, W, C], in which each pixel without support is a blend of the nearest with."""
+    known = support > 0
+    if known.all() or not known.any():
+        return picture * known[..., None]
+    size = known.shape[::-1]
+    half = (size[0] + 1) // 2, (size[1] + 1) // 2
+    share = cv2.resize(known.astype(np.float32), half, interpolation=cv2.INTER_AREA)
+    sums = cv2.resize(picture * known[..., None], half, interpolation=cv2.INTER_AREA).reshape(*share.shape, -1)
+    coarse = cv2.resize(filled(sums / np.maximum(share, 1e-6)[..., None], share), size).reshape(picture.shape)
+    return np.where(known[..., None], picture, coarse)
