@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bridge.batch.run import run_batch as run_batch
+    from bridge.evaluation.adherence import evaluate_adherence as evaluate_adherence
     from bridge.evaluation.consistency import evaluate_consistency as evaluate_consistency
     from bridge.evaluation.drift import evaluate_drift as evaluate_drift
     from bridge.evaluation.model import evaluate_model as evaluate_model
@@ -32,6 +33,7 @@ _HOMES = {
     "check": "bridge.jobs.check",
     "convert": "bridge.jobs.convert",
     "drive": "bridge.jobs.drive",
+    "evaluate_adherence": "bridge.evaluation.adherence",
     "evaluate_consistency": "bridge.evaluation.consistency",
     "evaluate_drift": "bridge.evaluation.drift",
     "evaluate_model": "bridge.evaluation.model",

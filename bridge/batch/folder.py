@@ -14,7 +14,11 @@ from filelock import FileLock, Timeout
 
 from bridge.batch.job import Job
 from bridge.batch.report import BATCH_FILE, FORMAT_VERSION, holds_report
-from bridge.jobs.output import OWNED, RUN_FILE, file_hash, write_run
+from bridge.exports.merge import MERGED
+from bridge.exports.report.names import INDEX_FILE
+from bridge.jobs.formats import Format
+from bridge.jobs.output import RUN_FILE, file_hash, write_run
+from bridge.jobs.ownership import RESERVED, SCENE_FOLDER, make_way, owned_entries
 from bridge.sources.carla.take import TAKE_PREFIX
 from generator.errors import InputError
 from generator.files import SCRATCH_PREFIX, atomic_folder
@@ -35,7 +39,7 @@ class BatchFolder:
         self._hash = lru_cache(4096)(file_hash)
         self._stored: dict[str, str] = {}
         """Folder names by job."""
-        self._taken = {BATCH_FILE}
+        self._taken = {BATCH_FILE, INDEX_FILE, *MERGED}
         self._tries: Counter[str] = Counter()
         for entry in sorted(path.iterdir()):
             if isinstance(stamp := (_read_run(entry) or {}).get(_STAMP), dict) and "job" in stamp:
@@ -83,10 +87,11 @@ class BatchFolder:
         settings = self._settings | job.settings()
         run[_STAMP] = {"format_version": FORMAT_VERSION, "job": job.identity(), "settings": settings}
         run[_STAMP]["entries"] = entries
-        write_run(made, run)
         if _is_remnant(target):
             shutil.rmtree(target)
-        with atomic_folder(target, RUN_FILE, overwrite=True, owned=OWNED) as staged:
+        with atomic_folder(target, RUN_FILE, overwrite=True, owned=(owned := owned_entries(target))) as staged:
+            run["warnings"] += make_way(made, target, owned)
+            write_run(made, run)
             for entry in list(made.iterdir()):
                 entry.rename(staged / entry.name)
         return run
@@ -133,7 +138,8 @@ def _is_remnant(path: Path) -> bool:
         names = [entry.name for entry in path.iterdir() if not _is_scratch(entry)]
     except OSError:
         return False
-    return not path.is_symlink() and set(names) <= {*OWNED, RUN_FILE, "score.json"} and _read_run(path) is None
+    own = RESERVED | ({"labels", *Format} if SCENE_FOLDER in names else set())
+    return not path.is_symlink() and set(names) <= own and _read_run(path) is None
 
 
 def _is_scratch(path: Path) -> bool:

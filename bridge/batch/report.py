@@ -20,7 +20,7 @@ class Report:
     def __init__(self, folder: Path, head: dict[str, Any], jobs: list[dict[str, Any]]) -> None:
         """Each of `jobs` has a `status`, and is changed in place as the batch goes on."""
         self._file, self._jobs, self._due = folder / BATCH_FILE, jobs, 0.0
-        self._head = {"format_version": FORMAT_VERSION, "simreal": version("simreal"), **head}
+        self.head = {"format_version": FORMAT_VERSION, "simreal": version("simreal"), **head}
 
     def refresh(self) -> None:
         """A longer file is written less often, so that writing takes a fixed share of the time at any size."""
@@ -29,7 +29,7 @@ class Report:
 
     def write(self) -> dict[str, Any]:
         start, counts = monotonic(), Counter(job["status"] for job in self._jobs)
-        head = self._head | {"counts": {status: counts[status] for status in (DONE, FAILED, PENDING)}}
+        head = self.head | {"counts": {status: counts[status] for status in (DONE, FAILED, PENDING)}}
         with atomic_file(self._file) as staged, staged.open("w", encoding="utf-8") as file:
             # A job to a line, which grep can use and which needs no second copy in memory.
             file.write(json.dumps(head, indent=1).removesuffix("\n}") + ',\n "jobs": [')

@@ -16,9 +16,11 @@ from bridge.batch.local import LocalPool
 from bridge.batch.report import DONE, FAILED, PENDING, Report
 from bridge.batch.runner import Reply, reply_to
 from bridge.batch.schedule import Schedule
-from bridge.batch.scores import summary
+from bridge.batch.scores import adherence_summary, summary
 from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
 from bridge.batch.sources import Search, absolute
+from bridge.exports.merge import MERGED, merge_exports
+from bridge.exports.report import write_index
 from bridge.sources.openscenario.variations import Parameters, as_case
 from generator.errors import InputError, check_time_limit
 
@@ -93,8 +95,12 @@ def run_batch(
             schedule = Schedule(lambda slot, to: pool.start(slot, setup, crew.gpu, to), crew.size, request, job_timeout)
             try:
                 _run_pending(schedule, planned, entries, folder, report, progress)
+                if (to := options.get("to")) in MERGED and (done := _done_folders(folder, entries)):
+                    merge_exports(to, done, folder.path / to, progress)
+                    report.head["data_set"] = to
             finally:
                 result = report.write()
+            write_index(folder.path, result)
     return result
 
 
@@ -128,17 +134,23 @@ def _first_entry(job: Job, folder: BatchFolder, overwrite: bool) -> dict[str, An
     if job.source.fault:
         entry |= {"status": FAILED, "fault": "input", "cause": job.source.fault}
     elif not overwrite and (run := folder.current_run(job, name)):
-        entry |= _done(run, reused=True)
+        entry |= _done(run, folder.path / name, reused=True)
     return entry
 
 
-def _done(run: Run, reused: bool) -> dict[str, Any]:
+def _done(run: Run, path: Path, reused: bool) -> dict[str, Any]:
     remarks = sum(len(run[kind]) for kind in ("repairs", "notes", "warnings"))
     seconds = run["timings_s"]["total"]
     entry = {"status": DONE, "reused": reused, "frames": run["frames"], "remarks": remarks, "time_s": seconds}
     if cause := run.get("agent_error"):
         entry |= {"status": FAILED, "fault": "agent", "cause": cause}
-    return entry | ({"score": summary(run["score"])} if "score" in run else {})
+    if len(attempts := run.get("attempts", ())) > 1:
+        entry |= {"tried_seeds": [attempt["seed"] for attempt in attempts], "kept_seed": run["seed"]}
+    return entry | adherence_summary(path) | ({"score": summary(run["score"])} if "score" in run else {})
+
+
+def _done_folders(folder: BatchFolder, entries: list[dict[str, Any]]) -> list[Path]:
+    return [folder.path / entry["folder"] for entry in entries if entry["status"] == DONE]
 
 
 def _workplace(folder: BatchFolder, index: int) -> Path:
@@ -173,7 +185,7 @@ def _outcome(job: Job, name: str, reply: Reply, folder: BatchFolder, workplace: 
         # What was driven before an agent failed is kept.
         if reply and not (reply["fault"] == "agent" and (workplace / "out").is_dir()):
             return {"status": FAILED, **reply}
-        return _done(folder.publish(job, name, workplace / "out"), False)
+        return _done(folder.publish(job, name, workplace / "out"), folder.path / name, reused=False)
     except (InputError, OSError) as error:
         return {"status": FAILED, **reply_to(error)}
     finally:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 
 import bridge
 import generator
+from bridge.jobs.verify import Verification
 from bridge.loop.control import AgentError
 from generator.errors import InputError
 
@@ -59,7 +60,11 @@ def _prepared(command: str, options: dict[str, Any], model: str | None, device: 
     torch.set_num_threads(1)
     if torch.device(device).index is not None:
         torch.cuda.set_device(device)
-    loaded = generator.load(model, device)
+    if check := Verification.among(options):
+        options["detector"] = check.loaded_judge()
+    loaded = generator.load(
+        model, device, **{name: options[name] for name in ("preset", "accelerate") & options.keys()}
+    )
 
     def run(**own: Any) -> object:
         # Likewise, a prompt's encoding depends a little on the prompts that it was encoded with.

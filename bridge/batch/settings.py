@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from inspect import signature
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,9 @@ from typing import Any, get_args
 
 from bridge.batch.sources import absolute
 from bridge.jobs.formats import Format
+from bridge.jobs.model import checked_speed
 from bridge.jobs.output import file_hash
+from bridge.jobs.verify import Verification
 from bridge.loading import load
 from bridge.loop.agents.files import config_file, find_agent
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, check_timeout
@@ -24,7 +26,7 @@ from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
 from generator.draft.config import parts_config_file
 from generator.errors import InputError, check_seed
-from generator.settings import ModelConfig
+from generator.settings import ModelConfig, Preset
 
 MAX_JOBS = 100_000
 
@@ -33,10 +35,17 @@ _SOURCE_DEFAULTS = {
     for name, parameter in signature(load).parameters.items()
     if name not in ("source", "scene", "rig", "weather", "parameters")
 }
+_SPEED_DEFAULTS = {"preset": None, "accelerate": ()}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
-    "render": {**dict.fromkeys(("prompt", "reference", "video", "strength")), **_SOURCE_DEFAULTS},
+    "render": {
+        **dict.fromkeys(("prompt", "reference", "video", "strength")),
+        **_SPEED_DEFAULTS,
+        **asdict(Verification()),
+        **_SOURCE_DEFAULTS,
+    },
     "drive": {
+        **_SPEED_DEFAULTS,
         **dict.fromkeys(("agent", "agent_config", "prompt", "control_hz")),
         **{"agent_timeout": AGENT_TIMEOUT_S, "stop_on_collision": False},
         **{name: default for name, default in _SOURCE_DEFAULTS.items() if name != "ego_driver"},
@@ -72,6 +81,13 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := options.keys() - defaults.keys():
         raise InputError(f"is not an option of batch {command}", place=min(unknown))
     chosen = {name: value for name, value in options.items() if value != defaults[name]}
+    preset, accelerate = checked_speed(chosen.pop("preset", None), chosen.pop("accelerate", ()))
+    chosen |= {"preset": preset} if preset not in (None, Preset.EXACT) else {}
+    chosen |= {"accelerate": list(accelerate)} if accelerate else {}
+    if Verification.among(chosen).detector is not None:
+        if not isinstance(chosen["detector"], str | Path):
+            raise InputError("a batch needs a name or a file, which each worker can load", place="detector")
+        chosen["detector"] = _choices("detectors", [[chosen["detector"]]])[0][0]
     check_timing(chosen.get("fps"), chosen.get("seconds"))
     for name in _CHOICES.keys() & chosen.keys():
         if chosen[name] not in _CHOICES[name]:
@@ -105,8 +121,11 @@ def shared_settings(options: Mapping[str, Any], model: ModelConfig | None) -> di
     settings |= {f"{name}_files": _contents(Path(options[name])) for name in _paths(options) if name != "map"}
     if "agent_config" in options:
         settings["agent_config_files"] = _contents(config_file(options["agent_config"]))
+    if "detector" in options:
+        settings["detector_file"] = file_hash(find_config("detectors", options["detector"]))
     if model is not None:
-        fields = model.model_dump(exclude_defaults=True, exclude={"note", "trained"})
+        unused = {"note", "trained"} | (set() if "preset" in options else {"fast"})
+        fields = model.model_dump(exclude_defaults=True, exclude=unused)
         if model.draft_parts:
             fields["draft_parts_config"] = parts_config_file(model.draft_parts)
         fields |= {key: _contents(value) for key, value in fields.items() if isinstance(value, Path)}

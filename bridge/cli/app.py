@@ -19,12 +19,13 @@ from bridge.cli.render import render
 from bridge.cli.scenarios import scenarios
 from bridge.cli.table import printable
 from bridge.cli.train import train
+from bridge.cli.view import view
 from generator.errors import InputError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, drive, check, scenarios, record, train):
+for command in (render, convert, drive, view, check, scenarios, record, train):
     app.command()(command)
 app.add_typer(batch, name="batch")
 app.add_typer(evaluate, name="eval")

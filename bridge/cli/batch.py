@@ -83,6 +83,8 @@ def render(
     sources: Sources,
     out: options.Out,
     model: options.Model = "auto",
+    preset: options.Preset = None,
+    accelerate: options.Accelerate = None,
     weathers: Weathers = None,
     seeds: Seeds = None,
     rigs: Rigs = None,
@@ -93,6 +95,10 @@ def render(
     reference: options.Reference = None,
     video: options.Video = None,
     strength: options.Strength = None,
+    verify: options.Verify = False,
+    detector: options.Detector = None,
+    min_adherence: options.MinAdherence = None,
+    retries: options.Retries = 0,
     scene: options.Scene = None,
     split: Split = None,
     seconds: options.Seconds = None,
@@ -110,6 +116,8 @@ def render(
     """Render each source and case, in each weather, with each seed and with each rig."""
     given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene, "split": split}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
+    given |= {"verify": verify, "detector": detector, "min_adherence": min_adherence, "retries": retries}
+    given |= {"preset": preset, "accelerate": accelerate or ()}
     given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "render",
@@ -131,6 +139,8 @@ def drive(
     out: options.Out,
     agent: Annotated[str, Option("--agent", metavar="FILE.py", help=AGENT_HELP)],
     model: Annotated[str, Option("--model", metavar="M", help=MODEL_HELP)] = "auto",
+    preset: options.Preset = None,
+    accelerate: options.Accelerate = None,
     weathers: Weathers = None,
     seeds: Seeds = None,
     rigs: Rigs = None,
@@ -163,7 +173,7 @@ def drive(
     }
     given |= {"agent": agent, "agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "stop_on_collision": stop_on_collision}
-    given |= {"sim": sim, "host": host, "port": port, "timeout": timeout}
+    given |= {"preset": preset, "accelerate": accelerate, "sim": sim, "host": host, "port": port, "timeout": timeout}
     given |= {"jobs": jobs, "ray": ray, "job_timeout": job_timeout, "overwrite": overwrite}
     _run("drive", sources, out, weathers, rigs, **{name: value for name, value in given.items() if value is not None})
 
@@ -172,7 +182,7 @@ def _run(
     command: str, sources: list[str], out: Path, weathers: list[str] | None, rigs: list[str] | None, **given: Any
 ) -> None:
     report = bridge.run_batch(command, sources, out, weathers=weathers or (), rigs=rigs or (), progress=True, **given)
-    jobs, file = report["jobs"], out / "batch.json"
+    jobs = report["jobs"]
     done, failed = ([job for job in jobs if job["status"] == status] for status in ("done", "failed"))
     # Failures come last, where they stay on the screen.
     if command == "drive":
@@ -185,9 +195,13 @@ def _run(
         print_table([("job", "result", "detail"), *map(_done_row, done), *failures])
     reused = sum(job["reused"] for job in done)
     summary = f"{counted(len(jobs), 'job')}: {len(done) - reused:,} done, {reused:,} up to date, {len(failed):,} failed"
+    if flagged := sum(job["adherence"]["flagged"] for job in done if "adherence" in job):
+        summary += f"; {flagged:,} flagged"
     if skipped := len(report["skipped"]):
         summary += f"; {counted(skipped, 'file')} skipped"
-    print(printable(f"{summary}. See {file}"), flush=True)
+    print(printable(f"{summary}. See {out / 'index.html'} and {out / 'batch.json'}"), flush=True)
+    if merged := report.get("data_set"):
+        print(printable(f"The jobs that are done form one data set: {out / merged}"), flush=True)
     if failed:
         only_input = all(job["fault"] == "input" for job in failed)
         raise (InputError if only_input else ChildProcessError)(
@@ -196,8 +210,12 @@ def _run(
 
 
 def _done_row(job: dict[str, Any]) -> tuple[str, str, str]:
-    remarks = f", {counted(job['remarks'], 'remark')} in run.json" if job["remarks"] else ""
-    return job["folder"], "up to date" if job["reused"] else "done", counted(job["frames"], "frame") + remarks
+    details = [counted(job["frames"], "frame")]
+    if (judged := job.get("adherence")) and judged["score"] is not None:
+        details.append(f"adherence {judged['score']:.2f}" + " (flagged)" * judged["flagged"])
+    if job["remarks"]:
+        details.append(f"{counted(job['remarks'], 'remark')} in run.json")
+    return job["folder"], "up to date" if job["reused"] else "done", ", ".join(details)
 
 
 def _score_row(job: dict[str, Any]) -> tuple[str, ...]:

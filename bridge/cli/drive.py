@@ -31,6 +31,8 @@ def drive(
     live: Annotated[bool, Option("--live", help="Serve a page to watch; with no agent, its keyboard drives.")] = False,
     live_port: Annotated[int, Option("--live-port", metavar="P", help="The page's port (default: any free one).")] = 0,
     model: Annotated[str | None, Option("--model", metavar="M", help=MODEL_HELP)] = None,
+    preset: options.Preset = None,
+    accelerate: options.Accelerate = None,
     weather: options.Weather = None,
     prompt: options.Prompt = None,
     seed: Annotated[int | None, Option(metavar="N", help="One seed gives one result (default 0).")] = None,
@@ -53,7 +55,7 @@ def drive(
 ) -> None:
     """Let an agent drive through a scenario or a recorded drive, seeing generated frames."""
     given = options.played(seconds, fps, map, ego, assignments, "none")
-    given |= {"ego_driver": None, "scene": scene}
+    given |= {"ego_driver": None, "scene": scene, "preset": preset, "accelerate": accelerate}
     given |= {"model": model, "weather": weather, "prompt": prompt, "seed": seed, "rig": rig}
     given |= {"agent_config": agent_config, "agent_timeout": agent_timeout, "control_hz": control_hz}
     given |= {} if sim == "builtin" else {"sim": sim, "host": host, "port": port, "timeout": timeout}

@@ -57,6 +57,22 @@ Model = Annotated[
         help="auto, unimlvg, ctsd35, streaming, draft (any CPU; not realistic), a folder or a YAML file.",
     ),
 ]
+Preset = Annotated[
+    Literal["exact", "fast"] | None,
+    Option("--preset", case_sensitive=False, help="exact (the default), or fast: an approximation with less work."),
+]
+Accelerate = Annotated[
+    list[str] | None,
+    Option("--accelerate", metavar="compile|graphs|fp8", help="Not yet run on a GPU, so off by default. Repeatable."),
+]
+Verify = Annotated[bool, Option("--verify", help="Check with a detector that the video shows what the labels say.")]
+Detector = Annotated[str | None, Option("--detector", metavar="NAME|FILE", help="The detector of --verify.")]
+MinAdherence = Annotated[
+    float | None, Option("--min-adherence", metavar="0..1", help="Verify, and flag a clip that scores less.")
+]
+Retries = Annotated[
+    int, Option("--retries", metavar="N", help="Make a flagged clip again, with up to N other seeds; keep the best.")
+]
 Prompt = Annotated[str | None, Option("--prompt", metavar="TEXT", help="The surroundings, in your own words.")]
 Reference = Annotated[
     Path | None,

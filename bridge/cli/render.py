@@ -14,12 +14,18 @@ def render(
     source: options.Source,
     out: options.Out,
     model: options.Model = "auto",
+    preset: options.Preset = None,
+    accelerate: options.Accelerate = None,
     weather: options.Weather = None,
     prompt: options.Prompt = None,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**64 - 1, help="One seed gives the same frames.")] = 0,
     reference: options.Reference = None,
     video: options.Video = None,
     strength: options.Strength = None,
+    verify: options.Verify = False,
+    detector: options.Detector = None,
+    min_adherence: options.MinAdherence = None,
+    retries: options.Retries = 0,
     scene: options.Scene = None,
     rig: options.Rig = None,
     seconds: options.Seconds = None,
@@ -39,11 +45,17 @@ def render(
         source,
         out,
         model=model,
+        preset=preset,
+        accelerate=accelerate or (),
         seed=seed,
         prompt=prompt,
         reference=reference,
         video=video,
         strength=strength,
+        verify=verify,
+        detector=detector,
+        min_adherence=min_adherence,
+        retries=retries,
         overwrite=overwrite,
         progress=True,
         scene=scene,
@@ -55,4 +67,7 @@ def render(
         timeout=timeout,
         **options.played(seconds, fps, map, ego, assignments, ego_driver),
     )
-    print(f"Wrote {counted(run['frames'], 'frame')}: {out / 'surround.mp4'}")
+    if kept := next((attempt for attempt in run.get("attempts", ()) if attempt["seed"] == run["seed"]), None):
+        score = "nothing to judge" if kept["score"] is None else f"{kept['score']:.2f}"
+        print(f"Adherence with seed {kept['seed']}: {score}")
+    print(f"Wrote {counted(run['frames'], 'frame')}: {out / 'surround.mp4'}, {out / 'report.html'}")

@@ -21,17 +21,23 @@ def arrange(rig: Rig) -> list[list[int]]:
     ]
 
 
+def corners(rig: Rig, size: tuple[int, int]) -> dict[int, tuple[int, int]]:
+    """The top and the left of each view in the mosaic."""
+    (width, height), rows = size, arrange(rig)
+    columns = max(map(len, rows))
+    return {
+        view: (rank * height, (2 * place + columns - len(row)) * width // 2)
+        for rank, row in enumerate(rows)
+        for place, view in enumerate(row)
+    }
+
+
 class Mosaic:
     """Lays out frames of one rig and size, over a caption."""
 
     def __init__(self, rig: Rig, size: tuple[int, int], caption: str) -> None:
         (width, height), rows = size, arrange(rig)
-        columns = max(map(len, rows))
-        self._corners = {
-            view: (rank * height, (2 * place + columns - len(row)) * width // 2)
-            for rank, row in enumerate(rows)
-            for place, view in enumerate(row)
-        }
+        columns, self._corners = max(map(len, rows)), corners(rig, size)
         lines = _wrap(caption, columns * width - 8)
         self._canvas = np.zeros((len(rows) * height + len(lines) * _LINE_PX, columns * width, 3), np.uint8)
         self.size = self._canvas.shape[1], self._canvas.shape[0]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tqdm import tqdm
 
-from bridge.jobs.output import Output, log, output_folder
-from bridge.jobs.render import describe_model, untold
+from bridge.jobs.model import ModelRequest, describe_model
+from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
+from bridge.jobs.render import untold
 from bridge.jobs.source import SourceOptions
 from bridge.loop.agents.files import config_file
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
@@ -19,20 +20,21 @@ from bridge.loop.live import LiveView
 from bridge.loop.opening import open_simulator
 from bridge.loop.pictures import PREVIEW, ModelImager
 from bridge.loop.rates import steps_per_frame
-from bridge.loop.recording import SCORE_FILE, Recorder
+from bridge.loop.recording import Recorder
 from bridge.loop.simulator import Simulator
 from bridge.loop.stored import StoredRun, lasting
+from bridge.scene.folder import read_scene
 from bridge.scene.timing import DEFAULT_FPS, frame_count
 from bridge.sources.carla.connection import SimulatorError
 from generator.errors import InputError, check_seed
-from generator.settings import choose_model, find_model, introduction
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
 
 _PREVIEW_CAPTION = "shaded preview, made by no model"
 _FILE_OPTIONS = ("rig", "weather")
-_RUN_OPTIONS = ("source", "model", "seed", "prompt", "fps", "control_hz", "stop_on_collision", "agent_config")
+_MODEL_OPTIONS = ("model", "preset", "accelerate", "seed", "prompt")
+_RUN_OPTIONS = (*_MODEL_OPTIONS, "source", "fps", "control_hz", "stop_on_collision", "agent_config")
 
 
 def drive(
@@ -44,6 +46,8 @@ def drive(
     live: bool = False,
     live_port: int = 0,
     model: "str | Path | Generator | None" = None,
+    preset: str | None = None,
+    accelerate: Iterable[str] = (),
     seed: int | None = None,
     prompt: str | None = None,
     control_hz: float | None = None,
@@ -68,7 +72,8 @@ def drive(
         raise InputError(f"{cause}, with a stored run; with neither, --live lets the keyboard drive")
     if live_port and not live:
         raise InputError("applies only with --live", place="--live-port")
-    given = {"model": model, "seed": seed, "prompt": prompt, "control_hz": control_hz, **options}
+    given = {"model": model, "preset": preset, "accelerate": accelerate or None, "seed": seed, "prompt": prompt}
+    given |= {"control_hz": control_hz, **options}
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"stop_on_collision": True} if stop_on_collision else {}
     stored = StoredRun(Path(source).expanduser()) if replay else None
@@ -76,6 +81,7 @@ def drive(
     settings |= stored.settings if stored else {}
     settings |= given | ({"agent_config": agent_config} if agent_config is not None else {})
     _check(settings)
+    request = _model_request(settings)
     agent, observers = (stored.agent, [*observers, stored.agent.observe]) if stored else (agent, observers)
 
     view = LiveView(Path(settings["source"]).name, by_keyboard=by_keyboard, port=live_port) if live else None
@@ -84,7 +90,7 @@ def drive(
     pilot = Pilot(agent, agent_timeout)
     with (
         view or nullcontext(),
-        output_folder(out, "drive", lasting(settings), overwrite, [SCORE_FILE]) as output,
+        output_folder(out, "drive", lasting(settings), overwrite) as output,
         pilot,
     ):
         played = {name: value for name, value in settings.items() if name not in _RUN_OPTIONS}
@@ -93,7 +99,7 @@ def drive(
         with closing(simulator):
             if stored:
                 stored.check_inputs(simulator.origin.files)
-            failure = _drive(output, simulator, pilot, settings, observers, progress)
+            failure = _drive(output, simulator, pilot, request, settings, observers, progress)
         name = str(pilot.file) if pilot.file else getattr(agent, "__qualname__", type(agent).__qualname__)
         output.record |= {"agent": name, "agent_error": str(failure) if isinstance(failure, AgentError) else None}
         named = [Path(settings[key]).expanduser() for key in _FILE_OPTIONS if isinstance(settings.get(key), str | Path)]
@@ -115,19 +121,26 @@ def _check(settings: dict[str, Any]) -> None:
     if "agent_config" in settings:
         config_file(settings["agent_config"])
         settings["agent_config"] = Path(settings["agent_config"]).expanduser().absolute()
+
+
+def _model_request(settings: dict[str, Any]) -> ModelRequest | None:
+    """None for the preview. Settles `auto` in `settings`, so that a replay has the same model."""
     if is_preview(settings["model"]):
-        if settings.get("prompt"):
-            raise InputError("the preview reads no prompt", place="prompt")
-    elif isinstance(settings["model"], str | Path):
-        choice = choose_model(settings["model"])
-        log.info(introduction(find_model(choice.model), choice.reason))
-        settings["model"] = choice.model
+        for name in ("prompt", "preset", "accelerate"):
+            if settings.get(name):
+                raise InputError(f"the preview reads no {name}", place=name)
+        return None
+    request = ModelRequest(settings["model"], settings.get("preset"), settings.get("accelerate", ()))
+    request.introduce()
+    settings["model"] = request.model
+    return request
 
 
 def _drive(
     output: Output,
     simulator: Simulator,
     pilot: Pilot,
+    request: ModelRequest | None,
     settings: dict[str, Any],
     observers: Iterable[Observer],
     progress: bool,
@@ -135,11 +148,10 @@ def _drive(
     """Runs and stores the episode, and returns how the agent or CARLA failed, if one did."""
     failure: AgentError | SimulatorError | None
     needs, failure = _briefed(pilot, simulator, settings), None
-    model, seed = settings["model"], settings["seed"]
     with output.timed("model"):
         episode = Episode(
             simulator,
-            model,
+            request.load() if request else PREVIEW,
             rig=needs.rig,
             fps=settings["fps"],
             control_hz=settings.get("control_hz", needs.control_hz),
@@ -150,7 +162,7 @@ def _drive(
     expected = frame_count(float(simulator.course.rehearsal.time_s[-1]) + 1 / episode.fps, episode.control_hz)
     with output.timed("loop"), Recorder(output.folder, episode, caption) as recorder:
         episode.observers += [recorder, *observers]
-        step = episode.reset(seed)
+        step = episode.reset(settings["seed"])
         _describe(output, episode, settings)
         with tqdm(total=expected, desc="driving", unit="step", disable=not progress) as bar:
             while episode.ending is None:
@@ -170,6 +182,7 @@ def _drive(
     except (AgentError, InputError) as error:
         failure = failure or _failed(error, "in close()")
     output.report(simulator.origin)
+    output.label(read_scene(output.folder / SCENE_FOLDER), episode.imager.size, scenery=loaded is None)
     for remark in (*needs.warnings, *_remarks(episode)):
         output.warn(remark)
     output.timings |= {"agent": round(pilot.busy_s, 3), "pictures": round(episode.imaging_s, 3)}

@@ -13,14 +13,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from bridge.exports.report import write_report
+from bridge.jobs.ownership import RUN_FILE as RUN_FILE
+from bridge.jobs.ownership import SCENE_FOLDER as SCENE_FOLDER
+from bridge.jobs.ownership import SURROUND_FILE, make_way, owned_entries
 from bridge.scene import Origin, Scene
 from bridge.scene.folder import write_scene
 from generator.errors import InputError
 from generator.files import atomic_folder
 
-RUN_FILE = "run.json"
-SCENE_FOLDER = "scene"
-OWNED = (SCENE_FOLDER, "video", "surround.mp4", "depth", "instance", "instances.json", "conditions", "score.json")
 MAX_HASHED_BYTES = 64 << 20
 """A data set's files can be gigabytes, of which a scene reads a small part."""
 _LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")
@@ -64,6 +65,14 @@ class Output:
         for line in (*origin.repairs, *origin.notes):
             log.info(line)
 
+    def label(self, scene: Scene, size: tuple[int, int], scenery: bool = False) -> None:
+        """Writes the labels of pictures of `size`."""
+        # Imported here because the drawing code takes longer to load than most scenes take to convert.
+        from bridge.labels import write_labels
+
+        with self.timed("labels"):
+            write_labels(scene, self.folder, size, scenery)
+
     def store(self, scene: Scene) -> None:
         self.describe(scene)
         write_scene(scene, self.folder / SCENE_FOLDER)
@@ -75,12 +84,13 @@ def output_folder(
 ) -> Iterator[Output]:
     """The files written to the yielded output, and `run.json`, arrive in `path` together or not at all.
 
-    `owned` names further entries of an earlier result that this command replaces.
+    A result with video gets a report. `owned` names further entries of an earlier result that this command replaces.
     """
     target = Path(path).expanduser()
     if _is_foreign(target / RUN_FILE):
         raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
-    with atomic_folder(target, RUN_FILE, overwrite, (*OWNED, *owned)) as staged:
+    replaced = owned_entries(target).union(owned)
+    with atomic_folder(target, RUN_FILE, overwrite, replaced) as staged:
         record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
         record |= {"inputs": {}, "warnings": []}
         output = Output(staged, record)
@@ -88,6 +98,12 @@ def output_folder(
             yield output
         libraries = {name: version(name) for name in ("simreal", *(name for name in _LIBRARIES if name in sys.modules))}
         record |= {"versions": {"python": platform.python_version(), **libraries}, "timings_s": output.timings}
+        for message in make_way(staged, target, replaced):
+            output.warn(message)
+        if (staged / SURROUND_FILE).exists():
+            with output.timed("report"):
+                write_report(staged, record)
+        record["files"] = sorted(entry.name for entry in staged.iterdir())
         write_run(staged, record)
 
 

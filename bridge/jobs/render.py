@@ -1,26 +1,29 @@
 """`simreal render`: a source becomes labelled surround video."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tqdm import tqdm
 
-import generator
 from bridge.exports.video import RigVideos
-from bridge.jobs.output import Output, log, output_folder
+from bridge.jobs.model import ModelRequest, describe_model
+from bridge.jobs.output import Output, output_folder
 from bridge.jobs.source import SourceOptions, load_into
+from bridge.jobs.verify import Verification
 from bridge.projection import Projector
 from bridge.projection.styles import undrawn_objects
 from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
 from bridge.sources.footage import RecordedFootage, RigFootage, names_recorded, read_reference_frames
 from generator.draft.config import read_parts_config
-from generator.settings import ModelConfig, choose_model, find_model, introduction
+from generator.settings import ModelConfig
 
 if TYPE_CHECKING:
-    from generator.sampling.video import Generator
+    from bridge.evaluation.adherence import Judge
+    from generator.sampling.video import Generator, Options
 
 
 def render(
@@ -28,11 +31,17 @@ def render(
     out: str | Path,
     *,
     model: "str | Path | Generator" = "auto",
+    preset: str | None = None,
+    accelerate: Iterable[str] = (),
     seed: int = 0,
     prompt: str | None = None,
     reference: str | Path | None = None,
     video: str | Path | None = None,
     strength: float | None = None,
+    verify: bool = False,
+    detector: "str | Path | Judge | None" = None,
+    min_adherence: float | None = None,
+    retries: int = 0,
     overwrite: bool = False,
     progress: bool = False,
     **options: Unpack[SourceOptions],
@@ -41,58 +50,83 @@ def render(
 
     `model` may be one that `generator.load` has loaded. `reference` is a folder of real first frames, and `video` one
     of videos to restyle to the degree `strength`; both hold files named after the cameras. Either may be
-    `"recorded"`, for a data set's own pictures.
+    `"recorded"`, for a data set's own pictures. With `verify`, `detector` judges the video. A clip that scores less
+    than `min_adherence` is flagged, and made again with up to `retries` other seeds.
     """
     if options.get("fps") is None:
         options["fps"] = DEFAULT_FPS
     settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
+    check = Verification(verify, detector, min_adherence, retries)
     with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
         # Everything that can be wrong with the input is found before the weights are downloaded or loaded.
-        if isinstance(model, str | Path):
-            choice = choose_model(model)
-            config, reason = find_model(choice.model), choice.reason
-        else:
-            config, reason = model.config, None
+        request = ModelRequest(model, preset, accelerate)
         scene = load_into(output, source, options)
-        first_frames, read = None, None
-        if reference is not None and names_recorded(reference):
-            recorded = RecordedFootage(scene, config.size, 1, "--reference")
-            first_frames = recorded.read(0, max(1, min(config.sampling.carried_frames, 3, scene.frames - 1)))
-        elif reference is not None:
-            first_frames, files = read_reference_frames(Path(reference).expanduser(), scene.rig, config.size)
-            output.add_inputs(files)
-        if video is not None and names_recorded(video):
-            read = RecordedFootage(scene, config.size, scene.frames, "--video").read
-        elif video is not None:
-            footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
-            output.add_inputs(footage.files)
-            read = footage.read
-
-        log.info(introduction(config, reason))
+        footage = partial(_footage, stack, output, scene, request.config, reference, video)
+        opened = [footage()]
+        request.introduce()
         with output.timed("model"):
-            loaded = generator.load(choice.model) if isinstance(model, str | Path) else model
+            judge = check.loaded_judge() if check else None
+            loaded = request.load()
         projector = Projector(scene, loaded.size, prompt)
         describe_model(output, loaded, seed)
-        for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, config, prompt)]:
+        for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, loaded.config, prompt)]:
             output.warn(warning)
+        output.label(scene, loaded.size)
 
-        with (
-            output.timed("video"),
-            RigVideos(output.folder, scene.rig, loaded.size, scene.fps, config.caption) as videos,
-            tqdm(desc=f"{scene.frames} frames", unit="step", disable=not progress) as bar,
-        ):
+        def film(seed: int) -> None:
+            # Videos are read forwards only, so a further attempt opens them again.
+            given = opened.pop() if opened else footage()
+            _film(output, scene, loaded, projector, seed, given | {"strength": strength}, progress)
 
-            def advance(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
-            for frames in loaded.stream(
-                projector, seed=seed, reference=first_frames, video=read, strength=strength, progress=advance
-            ):
-                for views in frames:
-                    videos.append(views)
+        if judge:
+            check.run(output, judge, film, seed, progress)
+        else:
+            film(seed)
         output.record["prompts"] = _prompt_changes(scene, projector)
     return output.record
+
+
+def _footage(
+    stack: ExitStack,
+    output: Output,
+    scene: Scene,
+    config: ModelConfig,
+    reference: str | Path | None,
+    video: str | Path | None,
+) -> "Options":
+    """The real pictures that generation starts from."""
+    given: Options = {}
+    if reference is not None and names_recorded(reference):
+        recorded = RecordedFootage(scene, config.size, 1, "--reference")
+        given["reference"] = recorded.read(0, max(1, min(config.sampling.carried_frames, 3, scene.frames - 1)))
+    elif reference is not None:
+        given["reference"], files = read_reference_frames(Path(reference).expanduser(), scene.rig, config.size)
+        output.add_inputs(files)
+    if video is not None and names_recorded(video):
+        given["video"] = RecordedFootage(scene, config.size, scene.frames, "--video").read
+    elif video is not None:
+        footage = stack.enter_context(RigFootage(Path(video).expanduser(), scene, config.size))
+        output.add_inputs(footage.files)
+        given["video"] = footage.read
+    return given
+
+
+def _film(
+    output: Output, scene: Scene, model: "Generator", projector: Projector, seed: int, given: "Options", progress: bool
+) -> None:
+    with (
+        output.timed("video"),
+        RigVideos(output.folder, scene.rig, model.size, scene.fps, model.config.caption) as videos,
+        tqdm(desc=f"{scene.frames} frames", unit="step", disable=not progress) as bar,
+    ):
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        for frames in model.stream(projector, seed=seed, **given | {"progress": advance}):
+            for views in frames:
+                videos.append(views)
 
 
 def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
@@ -103,17 +137,6 @@ def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[st
     if prompt and config.draft_parts:
         stems = read_parts_config(config.draft_parts).text.stems
         yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
-
-
-def describe_model(output: Output, model: "Generator", seed: int) -> None:
-    config = model.config
-    output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": config.size}
-    weights = config.model_dump(mode="json", include={"checkpoint", "base", "draft_parts"}, exclude_none=True)
-    output.record |= {
-        "weights": weights,
-        "sampling": config.sampling.model_dump(),
-        "device": str(model.denoiser.device),
-    }
 
 
 def _prompt_changes(scene: Scene, projector: Projector) -> dict[str, list[dict[str, Any]]]:

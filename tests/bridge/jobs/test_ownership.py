@@ -1,0 +1,26 @@
+import json
+
+import bridge
+
+
+def convert(out, to):
+    return bridge.convert("cut_in", out, to=to, seconds=0.1, rig="front", overwrite=True)
+
+
+def test_overwriting_removes_what_the_last_job_wrote_and_nothing_else(tmp_path):
+    assert {"labels", "report.html"} <= set(convert(tmp_path, "preview")["files"])
+    (tmp_path / "nuscenes").mkdir()
+    convert(tmp_path, "scene")
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["nuscenes", "run.json", "scene"]
+
+
+def test_the_users_own_labels_in_a_result_of_the_first_release_survive(tmp_path):
+    run = convert(tmp_path, "scene")
+    del run["files"]
+    (tmp_path / "run.json").write_text(json.dumps(run, default=str))
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels/mine.txt").write_text("weeks of work")
+    assert "renamed to kept-1-labels" in convert(tmp_path, "preview")["warnings"][0]
+    assert not convert(tmp_path, "preview")["warnings"]
+    assert (tmp_path / "kept-1-labels/mine.txt").read_text() == "weeks of work"
+    assert (tmp_path / "labels/boxes_2d.parquet").is_file()
