@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bridge.projection.layout import LayoutPainter
 from bridge.projection.prompts import Fields, PromptWriter
 from bridge.scene import Scene
+from bridge.scene.captures import Prepared, References
 from bridge.scene.views import Views
 from generator.conditions import Conditions
 from generator.errors import InputError
@@ -26,6 +27,17 @@ def check_size(size: tuple[int, int]) -> None:
     """Refuses a picture size that cannot be drawn."""
     if len(size) != 2 or not all(isinstance(side, int | np.integer) and 16 <= side <= MAX_SIDE_PX for side in size):
         raise InputError(f"a size is a width and a height, each from 16 to {MAX_SIDE_PX} pixels, not {size}")
+
+
+def _read_layouts(layouts: References, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """[N, 6, H, W]."""
+    # Imported here because the picture libraries are slow to load, and few scenes need them.
+    from bridge.sources.footage import read_pictures
+
+    pairs = np.array([(one.boxes, one.map) if isinstance(one, Prepared) else (None, one) for one in layouts], object)
+    images, there = np.zeros((len(pairs), 2, 3, size[1], size[0]), np.uint8), pairs.astype(bool)
+    images[there] = read_pictures(list(pairs[there]), size).transpose(0, 3, 1, 2)
+    return images.reshape(len(pairs), 6, size[1], size[0])
 
 
 class Projector:
@@ -60,11 +72,7 @@ class Projector:
         for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
             self._painter.paint(pose, self._views.boxes(frame), images)
         if scene.captures and (ready := scene.captures.has_layout[start:stop]).any():
-            # Imported here because the picture libraries are slow to load, and few scenes need them.
-            from bridge.sources.footage import read_pictures
-
-            pictures = read_pictures(list(scene.captures.layouts[start:stop][ready]), self._size)
-            layout[ready, :3], layout[ready, 3:] = 0, pictures.transpose(0, 3, 1, 2)
+            layout[ready] = _read_layouts(scene.captures.layouts[start:stop][ready], self._size)
         return Conditions(
             layout=layout,
             intrinsics=np.stack([camera.intrinsics_at(1, 1) for camera in cameras]),

@@ -10,6 +10,7 @@ import numpy as np
 
 from bridge.projection.surroundings import Surroundings
 from bridge.scene import Boxes, Camera, Scene, Weather
+from bridge.scene.captures import Prepared
 from bridge.scene.poses import Floats, transform_points
 from bridge.scene.views import Views
 
@@ -81,6 +82,13 @@ def _describe_objects(boxes: Boxes, corners_camera: Floats, camera: Camera) -> l
     return [", ".join(listed), f"{'An' if nouns[0][0] in 'aeiou' else 'A'} {nouns[0]} is {where}"]
 
 
+def _retold(prompt: str, time: str, weather: str) -> Fields:
+    """A ready-made prompt. A time or a weather that is given takes the place of the sentences that name one."""
+    sentences = prompt.strip().removesuffix(".").split(". ")
+    kept = (s for s in sentences if not (time and _NAMES_TIME.search(s)) and not (weather and _NAMES_WEATHER.search(s)))
+    return Fields(time, weather, ". ".join(kept))
+
+
 class PromptWriter:
     """One prompt for each view of each frame of a scene."""
 
@@ -99,7 +107,13 @@ class PromptWriter:
         weather = "" if "weather" in sky.unstated or _NAMES_WEATHER.search(self._text) else weather_words(sky)
         period = max(1, round(self._scene.fps / CAPTION_HZ))
         captioned = min((frame + period // 2) // period * period, self._scene.frames - 1)
-        return [Fields(time, weather, *rest) for rest in self._captions(captioned)]
+        written = [Fields(time, weather, *rest) for rest in self._captions(captioned)]
+        if self._text or not self._scene.captures:
+            return written
+        return [
+            _retold(layout.prompt, time, weather) if isinstance(layout, Prepared) and layout.prompt else fields
+            for layout, fields in zip(self._scene.captures.layouts[frame], written, strict=True)
+        ]
 
     def _caption(self, frame: int) -> list[list[str]]:
         scene, seen = self._scene, self._views.boxes(frame)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from bridge.scene.captures import Annotations, Captures, References, Sweep
+from bridge.scene.captures import Annotations, Captures, Prepared, References, Sweep
 from bridge.scene.poses import Floats
 from bridge.scene.references import FileBytes, ParquetCell, Reference, VideoFrame
 from bridge.scene.rig import Rig
@@ -33,6 +33,17 @@ def _matrix_column(matrices: Floats) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(np.ravel(matrices), 16)
 
 
+def _layout_columns(layouts: References) -> dict[str, pa.Array]:
+    """A row with a prompt is `Prepared`, and its `layout` shows the map alone."""
+    prepared = [layout if isinstance(layout, Prepared) else None for layout in layouts]
+    maps = (own.map if own else layout for own, layout in zip(prepared, layouts, strict=True))
+    columns = {"layout": _reference_column(maps)}
+    if any(prepared):
+        columns["box_layout"] = _reference_column(own and own.boxes for own in prepared)
+        columns["prompt"] = pa.array([own and own.prompt for own in prepared], pa.string())
+    return columns
+
+
 def capture_tables(captures: Captures, rig: Rig) -> dict[str, pa.Table]:
     """By file name."""
     frames, views = captures.time_s.shape
@@ -44,7 +55,7 @@ def capture_tables(captures: Captures, rig: Rig) -> dict[str, pa.Table]:
             "box_time_s": captures.box_time_s.ravel(),
             "world_from_ego": _matrix_column(captures.world_from_ego),
             "picture": _reference_column(captures.pictures.ravel()),
-            "layout": _reference_column(captures.layouts.ravel()),
+            **_layout_columns(captures.layouts.ravel()),
         }
     }
     if sweeps := {frame: sweep for frame, sweep in enumerate(captures.sweeps) if sweep}:
@@ -77,6 +88,16 @@ def _references(columns: Columns, name: str) -> References:
             cause = f"{name} names neither a file, a range of bytes, a Parquet cell nor a video frame"
             raise InputError(cause, columns.file, f"row {row}") from None
     return references
+
+
+def _layouts(columns: Columns) -> References:
+    layouts = _references(columns, "layout")
+    if "prompt" in columns.table.column_names:
+        boxes = _references(columns, "box_layout")
+        for row, prompt in enumerate(columns.arrow("prompt", pa.string()).to_pylist()):
+            if prompt is not None:
+                layouts[row] = Prepared(boxes[row], layouts[row], prompt)
+    return layouts
 
 
 def read_matrices(columns: Columns, name: str) -> Floats:
@@ -118,7 +139,7 @@ def read_captures(folder: Path, read: Callable[[Path], Columns], frames: int, ri
         time_s=time_s[rows],
         world_from_ego=read_matrices(columns, "world_from_ego")[rows],
         box_time_s=box_time_s[rows],
-        layouts=_references(columns, "layout")[rows],
+        layouts=_layouts(columns)[rows],
         sweeps=_sweeps(read(folder / SWEEP_FILE), frames) if (folder / SWEEP_FILE).exists() else (None,) * frames,
         annotations=_annotations(read(folder / ANNOTATION_FILE)) if (folder / ANNOTATION_FILE).exists() else None,
     )

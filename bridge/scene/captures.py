@@ -44,6 +44,15 @@ class Sweep:
     """[4, 4], for the frame in which the format stores its points."""
 
 
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """One view's conditions as another program made them. An absent picture is black."""
+
+    boxes: Reference | None
+    map: Reference | None
+    prompt: str
+
+
 @dataclass(frozen=True, eq=False)
 class Shots:
     """N captures of one camera, at its own rate. Times are on the scene's clock."""
@@ -55,7 +64,7 @@ class Shots:
     """[N, 4, 4] at those times. Without it the frame's own pose is used."""
     box_time_s: Floats | None = None
     """[N]: the instant whose boxes belong on each picture. Without it the frame's own boxes are used."""
-    layouts: Sequence[Reference | None] | None = None
+    layouts: Sequence[Reference | Prepared | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,7 @@ class Captures:
     box_time_s: Floats
     """[T, V]: the instant whose boxes belong on the picture."""
     layouts: References
-    """[T, V]: ready-made layout pictures, with boxes and map in one image."""
+    """[T, V]: ready-made layouts. Each is a picture of boxes and map together, or `Prepared`."""
     sweeps: tuple[Sweep | None, ...]
     """[T]."""
     annotations: Annotations | None = None
