@@ -21,6 +21,7 @@ from bridge.scene.timing import DEFAULT_FPS, check_timing, frame_count
 from bridge.sources.openscenario.recording import OPEN_ENDED_S
 
 if TYPE_CHECKING:
+    from bridge.points import World
     from generator.sampling.video import Generator
 
 SOURCE_ENDED, TIME_UP, COLLIDED = "the source ended", "the time was up", "the ego collided"
@@ -86,6 +87,13 @@ class Episode:
         seconds = seconds or max(OPEN_ENDED_S, float(self.course.rehearsal.time_s[-1]) + 1 / fps)
         self._most_steps = min(frame_count(seconds, self.control_hz), MAX_FRAMES * self._steps_per_frame)
         self.model = generator.load(model) if isinstance(model, str | Path) and not is_preview(model) else model
+        self.world: World | None = None
+        """What the source recorded, if the model takes points."""
+        if not isinstance(self.model, str | Path) and self.model.config.denoiser.takes_points:
+            from bridge.points import open_world
+
+            recorded = self.course.recorded() if self.course.recorded else self.course.rehearsal
+            self.world = open_world(recorded, self.model.size)
         self._prompt, self._stop_on_collision = prompt, stop_on_collision
         self.ending: str | None = "it has not been reset"
         self.was_clipped, self.imaging_s = False, 0.0
@@ -96,7 +104,7 @@ class Episode:
         if isinstance(self.model, str | Path):
             self.imager = PreviewImager(like)
         else:
-            self.imager = ModelImager(self.model, like, seed, self._prompt)
+            self.imager = ModelImager(self.model, like, seed, self._prompt, self.world)
         self._scorer, self._steps, self.ending = Scorer(self.course), 0, None
         self.was_clipped, self.imaging_s = False, 0.0
         return self._arrive(self.simulator.reset(1 / self.control_hz), None)

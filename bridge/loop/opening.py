@@ -1,5 +1,7 @@
 """From a SOURCE to the simulator that plays it."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,11 @@ def open_simulator(source: str | Path | Scene, **options: Any) -> Simulator:
         return CarlaSimulator(path, **{name: value for name, value in options.items() if name != "sim"})
     if is_scenario_file(path):
         return ScenarioSimulator(path, **options)
-    scene = load(source, fps=_LOG_FPS if path.suffix.lower() in LOG_SUFFIXES else None, **options)
+    read = partial(load, source, fps=_LOG_FPS if path.suffix.lower() in LOG_SUFFIXES else None, **options)
+    scene = read()
     maps = [options.get("map"), *(file for file in scene.origin.files if file.suffix.lower() == ".xodr")]
     map_file = next(filter(None, maps), None)
-    return ReplaySimulator(scene, read_road_network(Path(map_file).expanduser()) if map_file else None)
+    simulator = ReplaySimulator(scene, read_road_network(Path(map_file).expanduser()) if map_file else None)
+    if options.get("rig") is not None:
+        simulator.course = replace(simulator.course, recorded=partial(read, rig=None))
+    return simulator

@@ -15,6 +15,7 @@ from bridge.scene.frames import Frame, joined
 from generator.conditions import Conditions
 
 if TYPE_CHECKING:
+    from bridge.points import World
     from generator.sampling.video import Generator
 
 PREVIEW = "preview"
@@ -66,8 +67,11 @@ class _Present:
 class RunProjector(Projector):
     """Each frame's layout is that which `Projector` gives for the last frame of the scene so far."""
 
-    def __init__(self, like: Scene, size: tuple[int, int], prompt: str | None = None) -> None:
-        """`like` has the run's rig, map and frame rate."""
+    def __init__(
+        self, like: Scene, size: tuple[int, int], prompt: str | None = None, world: "World | None" = None
+    ) -> None:
+        """`like` has the run's rig, map and frame rate. With `world`, the conditions have its points too."""
+        self._world = world
         self._present, self._period = _Present(like), max(1, round(like.fps / CAPTION_HZ))
         super().__init__(self._present.scene, size, prompt)
 
@@ -77,7 +81,12 @@ class RunProjector(Projector):
 
     def step(self, frame: Frame) -> Conditions:
         index = self._present.advance(frame)
-        return self.window(index, index + 1)
+        conditions = self.window(index, index + 1)
+        if self._world is None:
+            return conditions
+        from bridge.points.conditions import channels_of, with_points
+
+        return with_points(conditions, [channels_of(self._present.scene, self._views, index, self._world, self._size)])
 
 
 class ModelImager:
@@ -87,9 +96,11 @@ class ModelImager:
     conditions: Conditions
     """Of the frame that was last taken."""
 
-    def __init__(self, model: "Generator", like: Scene, seed: int, prompt: str | None = None) -> None:
+    def __init__(
+        self, model: "Generator", like: Scene, seed: int, prompt: str | None = None, world: "World | None" = None
+    ) -> None:
         self.size, self._stepper = model.size, model.stepper(seed=seed)
-        self._projector, self._started = RunProjector(like, model.size, prompt), False
+        self._projector, self._started = RunProjector(like, model.size, prompt, world), False
 
     def step(self, frame: Frame) -> Picture | None:
         self.conditions = self._projector.step(frame)

@@ -1,6 +1,7 @@
 """What the loop asks of a simulator."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -35,6 +36,8 @@ class Course:
     """Boxes that are nearer than this have collided."""
     server: tuple[str, int] | None = None
     """The simulator's host and port, if it has any."""
+    recorded: Callable[[], Scene] | None = None
+    """Loads the source with its own cameras and their recordings, if the rehearsal has other cameras."""
 
     def stepped_at(self, rate_hz: float) -> "Course":
         """A run's last step may come before the source's last frame, and the goal is then as much nearer."""

@@ -2,7 +2,19 @@
 
 from bridge.points.accumulation import Accumulator, accumulate
 from bridge.points.cloud import STATIC, Points
+from bridge.points.conditions import PointProjector, World, open_world
 from bridge.points.recordings import NoPoints, open_recording
 from bridge.points.shifting import shifted
 
-__all__ = ["STATIC", "Accumulator", "NoPoints", "Points", "accumulate", "open_recording", "shifted"]
+__all__ = [
+    "STATIC",
+    "Accumulator",
+    "NoPoints",
+    "PointProjector",
+    "Points",
+    "World",
+    "accumulate",
+    "open_recording",
+    "open_world",
+    "shifted",
+]

@@ -56,11 +56,15 @@ class Accumulator:
         self.kind, self._recording, self._reach_s = recording.kind, recording, reach_s
         self._keys = _key_frames(recording)
         self._key_time_s = recording.scene.time_s[self._keys]
-        self._measure = lru_cache(int(2 * reach_s / EVERY_S) + _SPARE_FRAMES)(partial(recording.measure, size=size))
+        self._measure = lru_cache(round(2 * reach_s / EVERY_S) + _SPARE_FRAMES)(partial(recording.measure, size=size))
 
     def show(self, time_s: float, views: Sequence[View]) -> list[Rgbd]:
         """To cameras anywhere."""
         return self.show_frames(self.frames_at(time_s), views)
+
+    def gap_s(self, time_s: float) -> float:
+        """How far from a time the nearest frame with points is."""
+        return abs(float(self._recording.scene.time_s[_nearest(self._recording, time_s)]) - time_s)
 
     def frames_at(self, time_s: float) -> list[int]:
         """The recording's frames that serve a time, the nearest first."""

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.points.accumulation import Rgbd
+from bridge.points.accumulation import Accumulator, Rgbd
 from bridge.points.measuring import views_of
+from bridge.points.recordings import open_recording
 from bridge.points.splatting import Plane, View
 from bridge.projection import Projector
 from bridge.scene import Scene
@@ -26,6 +27,11 @@ class World(Protocol):
     def show(self, time_s: float, views: Sequence[View]) -> list[Rgbd]:
         """To cameras anywhere, at about that time of the drive."""
         ...
+
+
+def open_world(scene: Scene, size: tuple[int, int]) -> World:
+    """Of a scene as it was loaded, with its own cameras. Raises `NoPoints`, with the reason, if it has none."""
+    return Accumulator(open_recording(scene), size)
 
 
 class PointProjector:
@@ -45,16 +51,24 @@ class PointProjector:
     def window(self, start: int, stop: int) -> Conditions:
         """Windows overlap, so the last one's channels are kept."""
         frames = range(len(self))[start:stop]
-        self._last = {frame: self._last[frame] if frame in self._last else self._channels(frame) for frame in frames}
+        self._last = {frame: self._channels(frame) for frame in frames}
         return with_points(self._layout.window(start, stop), list(self._last.values()))
 
     def _channels(self, frame: int) -> NDArray[np.uint8]:
-        views = views_of(self._scene, self._seen, frame, self._size)
-        return point_channels(self._world.show(float(self._scene.time_s[frame]), views))
+        return (
+            self._last[frame]
+            if frame in self._last
+            else channels_of(self._scene, self._seen, frame, self._world, self._size)
+        )
+
+
+def channels_of(scene: Scene, seen: Views, frame: int, world: World, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """The `point_channels` of a scene's cameras in one frame."""
+    return point_channels(world.show(float(scene.time_s[frame]), views_of(scene, seen, frame, size)))
 
 
 def with_points(conditions: Conditions, channels: Sequence[NDArray[np.uint8]]) -> Conditions:
-    """`channels` has those of each frame."""
+    """`channels` has the `point_channels` of each frame."""
     return replace(conditions, layout=np.concatenate([conditions.layout, np.stack(channels)], axis=2))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bridge.points.measuring import Measured, from_depth, from_returns, views_of
 from bridge.points.splatting import Plane
-from bridge.scene import Annotations, Captures, FileBytes, Scene, VideoFrame
+from bridge.scene import Annotations, Captures, FileBytes, Reference, Scene, VideoFrame
 from bridge.scene.folder import HEADER, read_scene
 from bridge.scene.poses import Floats, transform_points
 from bridge.scene.tracks import Tracks
@@ -41,7 +41,15 @@ class Recording(Protocol):
         ...
 
 
-def open_recording(scene: Scene) -> Recording:
+class Footage(Recording, Protocol):
+    """A recording whose pictures are stored."""
+
+    def pictures(self, frame: int) -> list[Reference | None]:
+        """One for each camera, or None where it has none."""
+        ...
+
+
+def open_recording(scene: Scene) -> Footage:
     """Raises `NoPoints`, with the reason, unless the scene has LiDAR and pictures or was stored beside depth."""
     stored = next((file.parent for file in scene.origin.files if file.name == HEADER), None)
     if stored and stored.absolute().name == "scene" and (stored.absolute().parent / "depth").is_dir():
@@ -79,6 +87,9 @@ class Lidar:
         outside = world[~self._on_ego(world, frame, sweep.time_s)]
         return from_returns(outside, sweep.world_from_points[:3, 3], boxes, views, pictures)
 
+    def pictures(self, frame: int) -> list[Reference | None]:
+        return list(self._captures.pictures[frame])
+
     def _on_ego(self, world: Floats, frame: int, time_s: float) -> NDArray[np.bool_]:
         scene, boxes = self.scene, self.scene.boxes.at(frame)
         ego_from_world, (center, size) = np.linalg.inv(scene.world_from_ego(frame)), _USUAL_EGO
@@ -107,6 +118,9 @@ class DepthFolder:
         depths = [_resized(read_depth(file), size) for file in self._depth_files(frame)]
         pictures = read_pictures(self._videos(frame), size)
         return from_depth(views_of(self.scene, self._seen, frame, size), pictures, depths)
+
+    def pictures(self, frame: int) -> list[Reference | None]:
+        return list(self._videos(frame))
 
     def _depth_files(self, frame: int) -> list[Path]:
         return [self._folder / "depth" / camera.name / f"{frame:06d}.png" for camera in self.scene.rig.cameras]

@@ -15,7 +15,7 @@ MAX_SHIFT_M = 20.0
 def shifted(scene: Scene, metres: float) -> Scene:
     """With the ego and its box that far to its own left in every frame, or to its right if negative.
 
-    All else stays where it is in the world. Recorded pictures and sweeps were not taken from there, so they are dropped.
+    All else stays where it is. Recorded pictures and sweeps were not taken from there, so they are dropped.
     """
     if not abs(metres) <= MAX_SHIFT_M:
         raise InputError(f"must be from -{MAX_SHIFT_M:g} to {MAX_SHIFT_M:g} metres, not {metres:g}", place="shift")

@@ -6,6 +6,7 @@ from pathlib import Path
 from bridge.training.previews import PreviewClips
 from bridge.training.real import RealClips
 from bridge.training.rigs import with_trained_rigs
+from bridge.training.shifted_previews import ShiftedPreviewClips
 from generator.config import find_config
 from generator.training.data import ClipSource
 from generator.training.datasets import PreviewData, RealData
@@ -33,13 +34,14 @@ def open_sources(recipe: Recipe, progress: bool = False, folder: Path = Path()) 
     A captioner's folder is looked for in `folder`.
     """
     sources: dict[str, ClipSource] = {}
+    with_points = recipe.model.denoiser.takes_points
     for name, config in recipe.data.items():
         if not (stages := [stage for stage in recipe.stages if name in recipe.weights_of(stage)]):
             continue
         if isinstance(config, PreviewData):
-            sources[name] = PreviewClips(config, recipe.model.size)
+            sources[name] = (ShiftedPreviewClips if with_points else PreviewClips)(config, recipe.model.size)
             continue
-        sources[name] = source = RealClips(name, _anchored(config, folder), recipe.model.size, progress)
+        sources[name] = source = RealClips(name, _anchored(config, folder), recipe.model.size, progress, with_points)
         for frames, views in dict.fromkeys(request[1:] for stage in stages for request in stage.requests()):
             source.check_shape(frames, views)
     for opened in sources.values():

@@ -12,6 +12,7 @@ from bridge.sources.datasets.base import listed
 from bridge.training.captions import CaptionStore, Fields, write_prompts
 from bridge.training.order import shuffled
 from bridge.training.pictures import as_unreadable, load_pictures, picture_id
+from bridge.training.real_points import check_lidar, points_and_depth
 from bridge.training.recordings import Recording, Recordings, with_views
 from bridge.training.recycling import recycled
 from bridge.training.rigs import RigSummary
@@ -34,11 +35,19 @@ class _Places:
 class RealClips:
     """A `ClipSource`. Every stretch of frames, with every set of neighbouring views, is as likely as any other."""
 
-    def __init__(self, name: str, config: RealData, size: tuple[int, int], progress: bool = False) -> None:
-        """`name` is the data set's in the recipe. Refuses a data set that lacks a part which it may not."""
+    def __init__(
+        self, name: str, config: RealData, size: tuple[int, int], progress: bool = False, points: bool = False
+    ) -> None:
+        """`name` is the data set's in the recipe. Refuses a data set that lacks a part which it may not.
+
+        With `points`, clips have projected points and depth, and every scene needs its LiDAR.
+        """
         self._recordings, self._size = Recordings(name, config), size
         surveys = survey_scenes(self._recordings, progress)
         self._surveys = [s.model_copy(update={"watched": (), "repairs": ()}) for s in surveys if not s.blind]
+        self._points = points
+        if points:
+            check_lidar(self._recordings, [survey.name for survey in self._surveys], progress)
         self._captions = CaptionStore(self._recordings) if config.captioner else None
         self._places: dict[tuple[int, int | None], _Places] = {}
 
@@ -103,10 +112,12 @@ class RealClips:
         pictures = recording.captures.pictures[window, views]
         ids = tuple(tuple(picture_id(picture, self._size) for picture in frame) for frame in pictures)
         images = load_pictures(pictures.ravel().tolist(), self._size).reshape(*pictures.shape, *self._size[::-1], 3)
-        projector = Projector(with_views(recording.scene, views), self._size)
+        seen, frames, depth = with_views(recording.scene, views), range(window.start, window.stop), None
+        projector = Projector(seen, self._size)
         with as_unreadable():
             conditions = projector.window(window.start, window.stop, recycled)
-        frames = range(window.start, window.stop)
+            if self._points:
+                conditions, depth = points_and_depth(recording.scene, seen, frames, conditions, random)
         fields: Sequence[Sequence[Fields]]
         if self._captions:
             fields = self._captions.fields(recording, frames, views)
@@ -118,4 +129,5 @@ class RealClips:
             has_boxes="boxes" not in recording.lacks and not recording.has_layouts,
             has_map="map" not in recording.lacks,
             picture_ids=ids,
+            depth=depth,
         )

@@ -36,7 +36,7 @@ def with_trained_rigs(recipe: Recipe, recorded: Mapping[str, Iterable[RigSummary
                 rigs[next(label for label in labels if label not in rigs)] = rig
     fps = trained.fps
     # Where earlier weights do not say which rates they saw, a list of the new ones alone would mislead.
-    if fps or recipe.start != "checkpoint":
+    if fps or not recipe.reads_checkpoint:
         rates = [config.fps for name in recorded if isinstance(config := recipe.data[name], RealData)]
         fps = tuple(dict.fromkeys([*fps, *rates]))
     model = recipe.model.model_copy(update={"trained": trained.model_copy(update={"rigs": rigs, "fps": fps})})

@@ -5,21 +5,9 @@ from torch import Tensor, nn
 
 from generator.draft.config import AutoencoderConfig
 from generator.model.config import LATENT_STRIDE
+from generator.model.pictures import Residual, conv, picture_encoder
 
 _CHUNK_IMAGES = 12
-
-
-def _conv(inputs: int, outputs: int) -> nn.Conv2d:
-    # Zero padding would tell the network where the border is, and what it learns on crops would fail on pictures.
-    return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="replicate")
-
-
-class _Residual(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        super().__init__(_conv(width, width), nn.SiLU(), _conv(width, width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + super().forward(x)
 
 
 class DraftAutoencoder(nn.Module):
@@ -28,18 +16,14 @@ class DraftAutoencoder(nn.Module):
     def __init__(self, config: AutoencoderConfig) -> None:
         super().__init__()
         width, fine, channels = config.width, config.width // 2, config.latent_channels
-        self.encoder = nn.Sequential(
-            nn.Conv2d(3, width, LATENT_STRIDE, stride=LATENT_STRIDE),
-            _Residual(width),
-            nn.Conv2d(width, channels, 1),
-        )
+        self.encoder = picture_encoder(width, channels)
         self.decoder = nn.Sequential(
-            _conv(channels, width),
-            *(_Residual(width) for _ in range(config.blocks)),
+            conv(channels, width),
+            *(Residual(width) for _ in range(config.blocks)),
             nn.Conv2d(width, 4 * fine, 1),
             nn.PixelShuffle(2),
-            *(_Residual(fine) for _ in range(config.blocks)),
-            _conv(fine, 3 * (LATENT_STRIDE // 2) ** 2),
+            *(Residual(fine) for _ in range(config.blocks)),
+            conv(fine, 3 * (LATENT_STRIDE // 2) ** 2),
             nn.PixelShuffle(LATENT_STRIDE // 2),
         )
 

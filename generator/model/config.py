@@ -15,6 +15,14 @@ TIMESTEPS = 1000
 """A timestep is this many times the noise level."""
 
 
+class PointsConfig(Config):
+    """The adapter's branch for projected points. Their colour is first encoded as by a draft autoencoder."""
+
+    width: PositiveInt = 96
+    channels: PositiveInt = 12
+    """What that encoder keeps of a latent cell."""
+
+
 class AdapterConfig(Config):
     """The network that turns layout images into one feature map for each of the first joint blocks."""
 
@@ -23,6 +31,8 @@ class AdapterConfig(Config):
     """Side of the average pool after the pixel unshuffle; 1 for none."""
     stages: PositiveInt = 6
     residual_units: NonNegativeInt = 2
+    points: PointsConfig | None = None
+    """If set, the model takes a recorded drive's projected points as further channels, and needs them."""
 
     @model_validator(mode="after")
     def _reaches_the_token_grid(self) -> Self:
@@ -43,6 +53,8 @@ class DenoiserConfig(Config):
     position_grid: PositiveInt
     """Side of the square position table, in tokens, which bounds the image size."""
     latent_channels: PositiveInt = 16
+    depth_channels: Literal[0, 4, 16, 64] = 0
+    """The last so many of the latent channels are a depth picture, at a quarter, a half or all of the resolution."""
     dual_attention_layers: tuple[NonNegativeInt, ...] = ()
     """Joint blocks with a second attention over the image alone."""
     qk_norm: bool = False
@@ -65,6 +77,15 @@ class DenoiserConfig(Config):
     def width(self) -> int:
         return self.heads * self.head_width
 
+    @property
+    def takes_points(self) -> bool:
+        return self.adapter.points is not None
+
+    def layout_only(self) -> "DenoiserConfig":
+        """Without points and depth."""
+        adapter, colors = self.adapter.model_copy(update={"points": None}), self.latent_channels - self.depth_channels
+        return self.model_copy(update={"adapter": adapter, "latent_channels": colors, "depth_channels": 0})
+
     def size_fault(self, width: int, height: int) -> str | None:
         """Why images of that size cannot be generated, if they cannot."""
         limit = self.position_grid * TOKEN_STRIDE
@@ -76,6 +97,10 @@ class DenoiserConfig(Config):
     def _consistent(self) -> Self:
         if self.width % 4:
             raise ValueError("heads times head_width must be a multiple of 4")
+        if self.depth_channels and not self.takes_points:
+            raise ValueError("depth_channels needs adapter.points")
+        if self.depth_channels >= self.latent_channels:
+            raise ValueError("latent_channels must count the autoencoder's channels and depth_channels together")
         if self.adapter.stages > self.layers:
             raise ValueError(f"the adapter has {self.adapter.stages} stages for only {self.layers} layers")
         for key in ("dual_attention_layers", "temporal_layers", "crossview_layers"):

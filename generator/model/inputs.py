@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from generator.conditions import POINT_CHANNELS
+from generator.model.config import DenoiserConfig
+
 LAYOUT_CHANNELS = 6
 CAMERA_SCALARS = 11
+
+
+def layout_channels(config: DenoiserConfig) -> int:
+    """Of the conditions that such a denoiser takes."""
+    return LAYOUT_CHANNELS + POINT_CHANNELS * config.takes_points
 
 
 def per_clip(values: Tensor, like: Tensor) -> Tensor:
@@ -54,7 +62,9 @@ class DenoiserInputs:
 
     text: Text
     layout: Tensor | None
-    """[B, T, V, 6, H, W] in 0..1, or [B, 1, 1, 6, H, W] for one image throughout. None skips the adapter."""
+    """[B, T, V, 6, H, W] in 0..1, or [B, 1, 1, 6, H, W] for one image throughout. None skips the adapter.
+
+    A model that takes points has 11 channels."""
     cameras: Cameras
     view_mask: Tensor | None
     """[B, V, V], true where the row's view may see the column's. None lets all see all."""

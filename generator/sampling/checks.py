@@ -7,7 +7,7 @@ import numpy as np
 from generator.conditions import Conditions
 from generator.errors import InputError
 from generator.model.config import DenoiserConfig
-from generator.model.inputs import LAYOUT_CHANNELS
+from generator.model.inputs import LAYOUT_CHANNELS, layout_channels
 
 MAX_REFERENCE_FRAMES = 3
 
@@ -27,7 +27,11 @@ def check_bytes(name: str, array: Any, shape: tuple[int | str, ...]) -> None:
 
 def check_conditions(conditions: Conditions, frames: int, denoiser: DenoiserConfig) -> None:
     """`conditions` must be `frames` whole and finite frames, of a size that the denoiser can make."""
-    check_bytes("conditions.layout", conditions.layout, (frames, "views", LAYOUT_CHANNELS, "height", "width"))
+    if denoiser.takes_points and np.shape(conditions.layout)[2:3] == (LAYOUT_CHANNELS,):
+        cause = "hold no points, which this model needs; `bridge.points.PointProjector` gives a recorded drive's"
+        raise InputError(cause, place="conditions")
+    expected = frames, "views", layout_channels(denoiser), "height", "width"
+    check_bytes("conditions.layout", conditions.layout, expected)
     _, views, _, height, width = conditions.layout.shape
     if fault := denoiser.size_fault(width, height):
         raise InputError(fault, place="conditions.layout")

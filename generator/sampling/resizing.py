@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from generator.conditions import Conditions, ConditionSource
+from generator.conditions import POINT_CHANNELS, Conditions, ConditionSource
 from generator.model.inputs import LAYOUT_CHANNELS
 from generator.sampling.checks import check_bytes
 from generator.sampling.pixels import Frames
@@ -27,7 +27,9 @@ def resize_frames(frames: Frames, size: tuple[int, int]) -> Frames:
 
 def layout_size(conditions: Conditions) -> tuple[int, int]:
     """Width and height."""
-    check_bytes("conditions.layout", conditions.layout, ("frames", "views", LAYOUT_CHANNELS, "height", "width"))
+    with_points = LAYOUT_CHANNELS + POINT_CHANNELS
+    channels = with_points if np.shape(conditions.layout)[2:3] == (with_points,) else LAYOUT_CHANNELS
+    check_bytes("conditions.layout", conditions.layout, ("frames", "views", channels, "height", "width"))
     return conditions.layout.shape[-1], conditions.layout.shape[-2]
 
 

@@ -21,7 +21,7 @@ def clip_batch(
     boxes, map = flags.to(batch.clean.device).T
     layout = batch.inputs.layout if adapter else None
     if layout is not None and not flags.all():
-        layout = blank_layout(layout, boxes, map, empty_layout)
+        layout = blank_layout(layout, boxes, map, torch.ones_like(map), empty_layout)
     return replace(batch, inputs=replace(batch.inputs, layout=layout))
 
 

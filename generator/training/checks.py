@@ -4,7 +4,10 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from generator.errors import InputError
+from generator.model.inputs import layout_channels
 from generator.training.data import Clip, ClipSource
 from generator.training.processes import Processes
 from generator.training.recipe import Recipe
@@ -15,7 +18,7 @@ from generator.training.streams import Stream
 def check_setup(recipe: Recipe, folder: Path, processes: Processes) -> None:
     model = recipe.model
     needed = {
-        "model.checkpoint": recipe.start == "checkpoint" and model.checkpoint,
+        "model.checkpoint": recipe.reads_checkpoint and model.checkpoint,
         "model.base": model.base,
         "model.draft_parts": recipe.parts is None and model.draft_parts,
     }
@@ -48,11 +51,12 @@ def check_data(recipe: Recipe, stages: Sequence[StageConfig], sources: Mapping[s
         if name not in sources:
             raise InputError("no source of clips was given for it", place=f"data.{name}")
         clip: Clip = Stream(name, sources[name], (recipe.seed,), frames, views, 0, 1).make(0).items[0]
-        width, height = recipe.model.size
+        (width, height), denoiser = recipe.model.size, recipe.model.denoiser
         wanted = frames, views or len(clip.conditions.intrinsics), height, width
         for kind, found, shape in (
             ("pictures", clip.images.shape, (*wanted, 3)),
-            ("layouts", clip.conditions.layout.shape, (*wanted[:2], 6, *wanted[2:])),
+            ("layouts", clip.conditions.layout.shape, (*wanted[:2], layout_channels(denoiser), *wanted[2:])),
+            *([("depth", np.shape(clip.depth), wanted)] if denoiser.depth_channels else []),
         ):
             if found != shape:
                 raise InputError(f"gave {kind} of shape {list(found)} instead of {list(shape)}", place=f"data.{name}")

@@ -25,6 +25,8 @@ class Clip:
     has_map: bool = True
     picture_ids: tuple[tuple[str, ...], ...] | None = None
     """[T][V]: names for the latent cache, which change whenever the pixels do. None keeps the clip out of it."""
+    depth: NDArray[np.float32] | None = None
+    """[T, V, H, W] in metres along the optical axis, infinite where there is none. For a model that makes depth."""
 
 
 class UnreadablePicture(Exception):

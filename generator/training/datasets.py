@@ -22,6 +22,19 @@ class DataSetBase(Config):
     """Times that each pool is used, with fresh noise, before the next is made."""
 
 
+class PreviewPoints(Config):
+    """How a preview becomes a recording with points, and a drive beside it. Only for a model that takes points."""
+
+    most_shift_m: float = Field(4.5, ge=0, le=20)
+    """To either side."""
+    lidar_share: Probability = 0.6
+    """How often the points are those of a LiDAR with 32 or 64 beams, rather than one for each pixel."""
+    one_frame_share: Probability = 0.3
+    """How often they are those of one frame alone."""
+    repainted_share: Probability = 0.4
+    """How often the world has random colours and patterns, which only the points can tell."""
+
+
 class PreviewData(DataSetBase):
     """Shaded previews of randomised scenes."""
 
@@ -31,6 +44,7 @@ class PreviewData(DataSetBase):
     disturbed_share: float = Field(0.0, ge=0, le=1)
     """How often a rig's cameras are turned, raised and zoomed at random."""
     pool_batches: NonNegativeInt = 32
+    points: PreviewPoints = PreviewPoints()
 
 
 class RealData(DataSetBase):

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from generator.model.depth import encode_depth
 from generator.parts import TextEncoder
 from generator.training.batches import as_views, clip_batch
 from generator.training.data import Clip, ClipSource
@@ -19,8 +20,9 @@ from generator.training.objective import NOISE, PLAN, POSTERIOR, PREVIEW, make_s
 from generator.training.preview import Preview, make_preview
 from generator.training.processes import Processes
 from generator.training.recipe import Recipe
+from generator.training.shrinking import Shrink
 from generator.training.stage_config import DenoiserStage
-from generator.training.step import Batch, Draw, draw_step, join_draws, step_loss
+from generator.training.step import Batch, Draw, draw_step, join_draws, step_loss, with_unknown_depth
 from generator.training.streams import Plan
 
 
@@ -47,10 +49,10 @@ class Denoising:
         self._key = stage_key(recipe, stage)
         if networks.draft_parts:
             networks.draft_parts.autoencoder.to(processes.device)
-        self._encoders = Encoders(networks, processes.device, recipe.model.size, recipe.cache)
+        self._encoders = Encoders(networks, processes.device, stage.size or recipe.model.size, recipe.cache)
         self.model: nn.Module = _Loss(networks, stage, recipe.model.sampling.empty_layout, processes.sharded)
         self.blocks = [*networks.blocks(), networks.denoiser.condition_image_adapter]
-        self.streams = make_streams(recipe, stage, sources, stage.requests())
+        self.streams = make_streams(recipe, stage, sources, stage.requests(), stage.size and Shrink(stage.size))
         weights = [shape.weight for shape in stage.batches], list(recipe.weights_of(stage).values())
         sizes = [size for size, _, _ in stage.requests()]
         self.plan = Plan((*self._key, PLAN), stage.schedule.steps, sizes, *weights)
@@ -64,15 +66,14 @@ class Denoising:
         """Clips with as many views go together."""
         shape, first = self._stage.batches[self.plan.shapes[step]], self.share(step).start
         config, joined = shape.step_config(self._stage.step), self._stage.items_per_clip(shape)
-        latents = [
-            self._encoders.latents(clip, partial(random_for, *self._key, POSTERIOR, step, place))
-            for place, clip in enumerate(items, first)
-        ]
+        latents = [self._latents(clip, POSTERIOR, step, place) for place, clip in enumerate(items, first)]
         text, by_views = self._encoders.text_for(items), defaultdict(list)
         for start in range(0, len(items), joined):
             part = slice(start, start + joined)
             clean = torch.cat(latents[part], dim=1)[None]
-            draw = draw_step(config, clean, random_for(*self._key, NOISE, step, first + start))
+            draw = draw_step(config, clean, random := random_for(*self._key, NOISE, step, first + start))
+            if channels := self._recipe.model.denoiser.depth_channels:
+                draw = with_unknown_depth(draw, channels, random)
             by_views[clean.shape[2]].append(_Pass(items[part], latents[part], draw, text))
         most = shape.clips_at_once or shape.clips
         groups = [alike[start : start + most] for alike in by_views.values() for start in range(0, len(alike), most)]
@@ -84,13 +85,20 @@ class Denoising:
 
     def preview(self) -> Preview:
         clip, empty_layout = self._preview_clip, self._recipe.model.sampling.empty_layout
-        latents = self._encoders.latents(clip, partial(random_for, *self._key, PREVIEW))
+        latents = self._latents(clip, PREVIEW)
         text = self._encoders.text_for([clip])
 
         def batch() -> Batch:
             return clip_batch([clip], [latents], text, empty_layout, self._stage.adapter)
 
         return make_preview(self._recipe, self._networks, self.model, clip, batch)
+
+    def _latents(self, clip: Clip, *key: int) -> Tensor:
+        colors = self._encoders.latents(clip, partial(random_for, *self._key, *key))
+        if not (channels := self._recipe.model.denoiser.depth_channels):
+            return colors
+        assert clip.depth is not None
+        return torch.cat([colors, encode_depth(clip.depth, channels).to(colors) * self._stage.depth], dim=2)
 
     @cached_property
     def _preview_clip(self) -> Clip:

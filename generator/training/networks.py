@@ -11,9 +11,11 @@ from generator.checkpoints import load_denoiser, read_folder_weights
 from generator.draft.parts import DraftParts, read_parts
 from generator.loading import check_parts_fit
 from generator.model.denoiser import Denoiser
+from generator.model.depth import for_denoiser
 from generator.parts import Autoencoder, TextEncoder
 from generator.sampling.schedule import DEFAULT_SHIFT
 from generator.training.recipe import Recipe
+from generator.training.widening import share_encoder, widened
 
 ADAPTER = "condition_image_adapter"
 CAMERAS_AND_MIXERS = ("rayencoder", "view_embedding", "time_mixers", "view_mixers")
@@ -57,9 +59,9 @@ class Start:
             dtype = torch.float16 if device.type == "cuda" else torch.float32
             text = sd3.SD3TextEncoder(folder, device, dtype, resident=not recipe.offload_text)
             self._sd3, self._shift = (sd3.SD3Autoencoder(folder).to(device), text), sd3.read_shift(folder)
-            check_parts_fit(model, *self._sd3, device)
+            check_parts_fit(model, for_denoiser(self._sd3[0], model.denoiser), text, device)
             self._weights = folder / sd3.TRANSFORMER
-        if recipe.start == "checkpoint":
+        if recipe.reads_checkpoint:
             self._weights = hub.local_file(model.checkpoint)
 
     def networks(self) -> Networks:
@@ -72,8 +74,11 @@ class Start:
                 return Networks(self._denoiser(), *self._sd3, None, shift)
             assert model.draft_parts is not None
             parts = DraftParts(recipe.parts) if recipe.parts else read_parts(model.draft_parts)
-            check_parts_fit(model, parts.autoencoder, parts.text, torch.device("cpu"))
-            return Networks(self._denoiser(), parts.autoencoder, parts.text, parts, shift)
+            check_parts_fit(model, for_denoiser(parts.autoencoder, model.denoiser), parts.text, torch.device("cpu"))
+            denoiser = self._denoiser()
+            if recipe.start == "layout_only":
+                share_encoder(denoiser, parts.autoencoder)
+            return Networks(denoiser, parts.autoencoder, parts.text, parts, shift)
 
     def _denoiser(self) -> Denoiser:
         config, start = self._recipe.model.denoiser, self._recipe.start
@@ -82,6 +87,8 @@ class Start:
         assert self._weights is not None
         if start == "checkpoint":
             return load_denoiser(config, self._weights)
+        if start == "layout_only":
+            return widened(load_denoiser(config.layout_only(), self._weights), config)
         denoiser = Denoiser(config)
         added = (*NEW_MODULES, ADAPTER)
         expected = {key: x for key, x in denoiser.state_dict().items() if key.partition(".")[0] not in added}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.distributed.fsdp import FSDPModule
 
+from generator.model.depth import for_denoiser
 from generator.sampling.flow import denoise, window_velocity
 from generator.sampling.pixels import decode_frames
 from generator.sampling.schedule import sampling_sigmas
@@ -24,7 +25,7 @@ from generator.views import view_order
 @dataclass(frozen=True, eq=False)
 class Preview:
     frames: NDArray[np.uint8]
-    """[T, rows * H, V * W, 3]: the real pictures, the layout if the stage uses it, and the generated pictures."""
+    """[T, rows * H, V * W, 3]: the real pictures, any layout and points, and the generated pictures."""
     fps: float
 
 
@@ -42,11 +43,12 @@ def make_preview(
     # A picture that overflowed is no reason to end the run.
     rows = [
         clip.images[:, view_order(clip.conditions)],
-        decode_frames(networks.autoencoder, latents[0].nan_to_num(0, 0, 0)),
+        decode_frames(for_denoiser(networks.autoencoder, recipe.model.denoiser), latents[0].nan_to_num(0, 0, 0)),
     ]
     if (layout := batch.inputs.layout) is not None:
-        lines = torch.maximum(*layout[0].split(3, dim=2)).movedim(2, -1)
-        rows.insert(1, (lines * 255).round().to("cpu", torch.uint8).numpy())
+        boxes, map, *points = layout[0].split(3, dim=2)
+        shown = [torch.maximum(boxes, map), *points[:1]]
+        rows[1:1] = [(image.movedim(2, -1) * 255).round().to("cpu", torch.uint8).numpy() for image in shown]
     return Preview(np.concatenate([np.concatenate(row.swapaxes(0, 1), axis=2) for row in rows], 1), clip.conditions.fps)
 
 

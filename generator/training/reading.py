@@ -11,6 +11,7 @@ from generator.errors import InputError
 from generator.settings import find_model
 
 DENOISER_FILE, PARTS_FILE = "denoiser.safetensors", "parts.safetensors"
+CHECKPOINT_STARTS = ("checkpoint", "layout_only")
 Data = dict[str, Any]
 
 
@@ -128,7 +129,7 @@ def _complete_model(data: Data, path: Path) -> None:
             model = overlay(find_model(str(model.pop("extends"))).model_dump(), model)
         except InputError as error:
             raise InputError(str(error), path, "model.extends") from None
-    if data.setdefault("start", "checkpoint" if "checkpoint" in model else "scratch") != "checkpoint":
+    if data.setdefault("start", "checkpoint" if "checkpoint" in model else "scratch") not in CHECKPOINT_STARTS:
         model["checkpoint"] = DENOISER_FILE
     if data.get("parts"):
         model["draft_parts"] = PARTS_FILE

@@ -11,15 +11,17 @@ from generator.draft.config import PartsConfig
 from generator.errors import InputError
 from generator.settings import ModelConfig
 from generator.training.datasets import DataSet
-from generator.training.reading import recipe_data
+from generator.training.reading import CHECKPOINT_STARTS, recipe_data
 from generator.training.stage_config import AutoencoderStage, DenoiserStage, StageConfig
 
 
 class Recipe(Config):
     model: ModelConfig
     """The model to start from. The run's `model.yaml` says the same, but names the trained weights."""
-    start: Literal["checkpoint", "sd3", "scratch"]
-    """The denoiser's first weights: `model.checkpoint`, the `transformer/` of `model.base`, or random ones."""
+    start: Literal["checkpoint", "layout_only", "sd3", "scratch"]
+    """The denoiser's first weights: `model.checkpoint`, the `transformer/` of `model.base`, or random ones.
+
+    With `layout_only`, the checkpoint lacks the model's points and depth, whose weights start at zero."""
     parts: PartsConfig | None = None
     """Sizes of a new draft autoencoder and text encoder, in place of the model's own."""
     data: dict[str, DataSet] = Field(min_length=1)
@@ -43,6 +45,10 @@ class Recipe(Config):
     preview_every: NonNegativeInt = 1000
     """0 for no previews."""
 
+    @property
+    def reads_checkpoint(self) -> bool:
+        return self.start in CHECKPOINT_STARTS
+
     def weights_of(self, stage: StageConfig) -> dict[str, float]:
         """The data sets that a stage mixes."""
         return {
@@ -60,6 +66,16 @@ class Recipe(Config):
         return self
 
     @model_validator(mode="after")
+    def _sizes_fit(self) -> Self:
+        for stage in self.stages:
+            if isinstance(stage, DenoiserStage) and stage.size:
+                if fault := self.model.denoiser.size_fault(*stage.size):
+                    raise ValueError(f"stage {stage.name!r}: size: {fault}")
+                if any(side > most for side, most in zip(stage.size, self.model.size, strict=True)):
+                    raise ValueError(f"stage {stage.name!r}: size is larger than model.size")
+        return self
+
+    @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         denoiser, trains = self.model.denoiser, [stage.trains for stage in self.stages]
         if self.start == "sd3" and self.model.base is None:
@@ -69,7 +85,7 @@ class Recipe(Config):
         if self.parts:
             if trains[0] != "autoencoder":
                 raise ValueError("with new parts, the first stage must train the autoencoder")
-            if denoiser.latent_channels != self.parts.autoencoder.latent_channels:
+            if denoiser.layout_only().latent_channels != self.parts.autoencoder.latent_channels:
                 raise ValueError("model.denoiser and parts.autoencoder must have the same latent_channels")
             if not denoiser.text_width == denoiser.pooled_width == self.parts.text.width:
                 raise ValueError("model.denoiser's text_width and pooled_width must equal parts.text.width")

@@ -99,6 +99,10 @@ class DenoiserStage(_Stage):
     lora: LoraConfig = LoraConfig()
     adapter: bool = True
     """Whether the layout is given at all."""
+    depth: bool = True
+    """Whether a model with depth channels is taught them. If not, it makes colour alone and they stay zero."""
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    """A width and height below the model's, to which the clips are shrunk."""
     unrelated_views: bool = False
     """Unrelated one-view clips pose as a clip's views, with unknown cameras and no sight of each other."""
     batches: tuple[BatchShape, ...] = Field(min_length=1)

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from generator.batching import batch_inputs, empty_text
 from generator.conditions import Conditions
 from generator.model.config import LATENT_STRIDE, TIMESTEPS
-from generator.model.inputs import DenoiserInputs, Text, per_clip
+from generator.model.inputs import LAYOUT_CHANNELS, DenoiserInputs, Text, per_clip
 from generator.parts import TextEncoder
 from generator.sampling.schedule import training_sigmas
 from generator.training.step_config import Jitter, StepConfig
 from generator.views import view_order
 
 _sigmas = cache(training_sigmas)
+_UNKNOWN_DEPTH_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,16 @@ def _jittered(draw: Draw, config: Jitter, random: torch.Generator) -> Draw:
     return replace(draw, jitter=jitter, jitter_scale=1 + config.scale * scale)
 
 
+def with_unknown_depth(draw: Draw, channels: int, random: torch.Generator) -> Draw:
+    """Some clips' references have zeros in their last `channels`, as a user's pictures have, for want of depth."""
+    clips, _, views, total = draw.noise.shape[:4]
+    known = torch.ones(clips, 1, views, total, 1, 1)
+    known[torch.rand(clips, generator=random) < _UNKNOWN_DEPTH_SHARE, :, :, -channels:] = 0
+    known = known.to(draw.noise.device)
+    jitter = torch.zeros_like(draw.noise) if draw.jitter is None else draw.jitter * known
+    return replace(draw, jitter=jitter, jitter_scale=known if draw.jitter_scale is None else draw.jitter_scale * known)
+
+
 def join_draws(draws: Sequence[Draw]) -> Draw:
     """The draws of several batches as that of one."""
     names = [field.name for field in fields(Draw) if getattr(draws[0], field.name) is not None]
@@ -142,16 +153,17 @@ def step_loss(
     return StepResult(error.mean(), velocity, timesteps)
 
 
-def blank_layout(layout: Tensor, keep_boxes: Tensor, keep_map: Tensor, empty_layout: float) -> Tensor:
-    """With the box or map images emptied in the clips whose flag [B] is false."""
-    channels = torch.stack([keep_boxes, keep_map], dim=1).repeat_interleave(3, dim=1)
+def blank_layout(layout: Tensor, boxes: Tensor, map: Tensor, points: Tensor, empty_layout: float) -> Tensor:
+    """With the box image, the map image or any points emptied in the clips whose flag [B] is false."""
+    channels = torch.stack([boxes] * 3 + [map] * 3 + [points] * (layout.shape[3] - LAYOUT_CHANNELS), dim=1)
     return torch.where(channels[:, None, None, :, None, None], layout, empty_layout)
 
 
 def _drop_conditions(batch: Batch, draw: Draw, empty_layout: float) -> DenoiserInputs:
     inputs, layout = batch.inputs, batch.inputs.layout
     if layout is not None:
-        layout = blank_layout(layout, draw.keep_boxes, draw.keep_map, empty_layout)
+        # Points go when both of the others do, which is how guidance asks for no condition.
+        layout = blank_layout(layout, draw.keep_boxes, draw.keep_map, draw.keep_boxes | draw.keep_map, empty_layout)
     text = Text(
         torch.where(per_clip(draw.keep_text, inputs.text.tokens), inputs.text.tokens, batch.empty_text.tokens),
         torch.where(per_clip(draw.keep_text, inputs.text.pooled), inputs.text.pooled, batch.empty_text.pooled),

@@ -1,0 +1,24 @@
+"""Small convolutional layers for pictures, which the draft autoencoder and the adapter's branch for points share."""
+
+from torch import Tensor, nn
+
+from generator.model.config import LATENT_STRIDE
+
+
+def conv(inputs: int, outputs: int) -> nn.Conv2d:
+    # Zero padding would tell the network where the border is, and what it learns on crops would fail on pictures.
+    return nn.Conv2d(inputs, outputs, 3, padding=1, padding_mode="replicate")
+
+
+class Residual(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(conv(width, width), nn.SiLU(), conv(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+def picture_encoder(width: int, channels: int) -> nn.Sequential:
+    """From [N, 3, H, W] in -1..1 to [N, channels, H / 8, W / 8]."""
+    patches = nn.Conv2d(3, width, LATENT_STRIDE, stride=LATENT_STRIDE)
+    return nn.Sequential(patches, Residual(width), nn.Conv2d(width, channels, 1))
