@@ -42,6 +42,9 @@ class Conditions:
     fps: float
     cameras_known: bool = True
     """If not, the model is told so, and the cameras only settle the order of the views and which are neighbours."""
+    has_boxes: bool = True
+    has_map: bool = True
+    """If not, the source lacks them, and the model gets its "no layout" image there in place of an empty road."""
 
     def __len__(self) -> int:
         return len(self.layout)
