@@ -2,23 +2,21 @@
 
 import http.client
 import json
-import os
 import re
-import shutil
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 from xml.sax.saxutils import escape
 
-import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import bridge
 from bridge.loop.live import LiveView, view
 from bridge.loop.live.board import Board
 from bridge.loop.live.server import LiveServer
+from tests.bridge.browsing import pixels
 from tests.bridge.loop.support import episode_of, run, scenario
 from tests.bridge.sources.builders import start
 from tests.bridge.sources.carla.support import Command, result
@@ -97,15 +95,6 @@ def test_a_run_is_held_to_real_time_and_does_not_make_up_for_a_slow_step(tmp_pat
     assert np.diff(called) == pytest.approx([0.1, 0.1, 1, 0.1, 0.1])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("SIMREAL_REQUIRE_SAMPLES") else pytest.skip)("there is no chromium on PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        yield browser
-
-
 def opened(browser, command):
     """The page, and a list that gathers its errors, its dialogs and its requests to anywhere else."""
     command.await_line("Live view: ")
@@ -116,10 +105,6 @@ def opened(browser, command):
     page.on("request", lambda request: request.url.startswith((url, "data:")) or faults.append(request.url))
     page.goto(url)
     return page, faults
-
-
-def pixels(locator):
-    return cv2.imdecode(np.frombuffer(locator.screenshot(), np.uint8), cv2.IMREAD_COLOR)[..., ::-1].astype(int)
 
 
 def live(source, out, *more):

@@ -1,0 +1,142 @@
+// Which frame is shown. Pictures and overlays are painted together from stills, so they cannot fall out of step.
+
+/** A surround video, and a still of the frame that it was last asked to keep. */
+class Clip {
+  constructor(description, sceneFps) {
+    Object.assign(this, description, { sceneFps, at: null, isBroken: false });
+    this.still = make("canvas", { width: 0, height: 0 });
+    this.video = make("video", { muted: true, playsInline: true, preload: "auto", "aria-hidden": "true" });
+    this.ready = this.event("loadeddata");
+    this.video.onerror = () => {
+      this.isBroken = true;
+      showFault(`${this.file} cannot be played. It must lie beside this page, and the browser must play H.264. ` +
+        "To send a report as one file, use: simreal view DIR --export FILE.html");
+    };
+    this.video.src = addressOf(this.file);
+    byId("clips").append(this.video);
+  }
+
+  /** Also ends with a failure, so that nothing waits for ever. */
+  event(name) {
+    return new Promise((resolve) => {
+      const done = new AbortController(), end = () => resolve(done.abort());
+      for (const type of [name, "error"]) this.video.addEventListener(type, end, { signal: done.signal });
+    });
+  }
+
+  async seek(frame) {
+    await this.ready;
+    const own = Math.min(Math.round((frame * this.fps) / this.sceneFps), this.frames - 1);
+    if (this.isBroken || own === this.at) return;
+    const arrived = this.event("seeked");
+    // The middle of the frame's time, which no rounding moves into a neighbour's.
+    this.video.currentTime = (own + 0.5) / this.fps;
+    await arrived;
+    this.at = own;
+  }
+
+  keep() {
+    if (this.isBroken) return;
+    const { videoWidth: width, videoHeight: height } = this.video;
+    if (this.still.width !== width) Object.assign(this.still, { width, height });
+    this.still.getContext("2d").drawImage(this.video, 0, 0);
+  }
+}
+
+class Player {
+  /** `paint` is called whenever `frame` and the clips' stills have changed, and `onState` when `isPlaying` has. */
+  constructor(drive, paint, onState) {
+    Object.assign(this, { drive, paint, onState, clips: [], frame: 0, wanted: 0, speed: 1, isPlaying: false });
+    Object.assign(this, { settling: null, isStale: false, playing: null });
+  }
+
+  use(clips) {
+    const wasPlaying = this.isPlaying;
+    this.pause();
+    this.clips = clips;
+    this.settle();
+    if (wasPlaying) this.play();
+  }
+
+  seek(frame) {
+    this.pause();
+    this.wanted = clamp(Math.round(frame), 0, this.drive.frames - 1);
+    return this.settle();
+  }
+
+  /** One seek at a time, always to the latest frame that was asked for. */
+  settle() {
+    this.isStale = true;
+    return (this.settling ??= (async () => {
+      do {
+        const { wanted, clips } = this;
+        this.isStale = false;
+        await Promise.all(clips.map((clip) => clip.seek(wanted)));
+        if (clips === this.clips) this.show(wanted);
+      } while (this.isStale);
+      this.settling = null;
+    })());
+  }
+
+  show(frame) {
+    for (const clip of this.clips) clip.keep();
+    this.frame = frame;
+    this.paint();
+  }
+
+  async play() {
+    if (this.isPlaying) return;
+    if (this.wanted === this.drive.frames - 1) this.wanted = 0;
+    const { signal } = (this.playing = new AbortController());
+    this.isPlaying = true;
+    this.onState();
+    await this.settle();
+    if (signal.aborted) return;
+    const [clip, second] = this.clips;
+    // Two videos that play by themselves drift apart.
+    if (clip && !second && !clip.isBroken && Math.abs(clip.fps - this.drive.fps) < 1e-3) this.follow(clip, signal);
+    else this.step(signal);
+  }
+
+  pause() {
+    if (!this.isPlaying) return;
+    this.playing.abort();
+    this.isPlaying = false;
+    this.onState();
+  }
+
+  /** The video plays, and says which frame it has come to. */
+  follow(clip, signal) {
+    const { video } = clip, last = this.drive.frames - 1;
+    const onFrame = (_, { mediaTime }) => {
+      if (signal.aborted) return;
+      this.wanted = Math.min(Math.round(mediaTime * clip.fps), last);
+      this.show(this.wanted);
+      if (this.wanted === last) this.pause();
+      else video.requestVideoFrameCallback(onFrame);
+    };
+    signal.onabort = () => video.pause();
+    video.addEventListener("ended", () => this.seek(last), { signal });
+    video.requestVideoFrameCallback(onFrame);
+    video.playbackRate = this.speed;
+    clip.at = null;
+    video.play().catch(() => signal.aborted || this.step(signal));
+  }
+
+  /** The clock leads, and each frame is sought. */
+  async step(signal) {
+    const first = this.frame, began = performance.now(), last = this.drive.frames - 1;
+    while (this.frame < last) {
+      await new Promise(requestAnimationFrame);
+      if (signal.aborted) return;
+      this.wanted = Math.min(first + Math.floor(((performance.now() - began) / 1000) * this.speed * this.drive.fps), last);
+      if (this.wanted !== this.frame) await this.settle();
+    }
+    if (!signal.aborted) this.pause();
+  }
+
+  setSpeed(speed) {
+    this.speed = speed;
+    this.use(this.clips);
+  }
+}
