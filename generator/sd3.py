@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import cpu_offload
 from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler
 from torch import Tensor, nn
 from transformers import AutoTokenizer, CLIPTextModelWithProjection, T5EncoderModel
@@ -19,6 +20,7 @@ TRANSFORMER = "transformer"
 # T5 gets 77 too, not the 256 that are usual for SD3.
 _TOKENS = 77
 _PROMPTS_AT_ONCE = 16
+_PROMPTS_PER_VISIT = 256
 
 
 class SD3Autoencoder(nn.Module):
@@ -43,7 +45,7 @@ class SD3Autoencoder(nn.Module):
 
 
 class SD3TextEncoder:
-    """CLIP-L, CLIP-G and T5. Unless `resident`, they rest on the CPU, and each is on `device` only while it works."""
+    """CLIP-L, CLIP-G and T5. Unless `resident`, they rest on the CPU, and `device` holds one layer at a time."""
 
     def __init__(
         self,
@@ -52,12 +54,23 @@ class SD3TextEncoder:
         dtype: torch.dtype = torch.float32,
         resident: bool = False,
     ) -> None:
-        self.device, self._rest = device, device if resident else "cpu"
+        self.device = torch.device(device)
         self.tokenizers = [_read_tokenizer(folder / name) for name in _TOKENIZERS]
         kinds = (CLIPTextModelWithProjection, CLIPTextModelWithProjection, T5EncoderModel)
         self.encoders = [
             _read_network(kind, folder / name, dtype=dtype) for kind, name in zip(kinds, _ENCODERS, strict=True)
         ]
+        *clips, t5 = (encoder.config for encoder in self.encoders)
+        self.widths = t5.d_model, sum(clip.projection_dim for clip in clips)
+        """Of the tokens and of the pooled vectors."""
+        visiting = not resident and self.device.type != "cpu"
+        self._at_once = _PROMPTS_PER_VISIT if visiting else _PROMPTS_AT_ONCE
+        together = nn.ModuleList(self.encoders).to("cpu" if visiting else self.device)
+        self.weights = [weight.detach() for weight in together.parameters()]
+        """Wherever they rest."""
+        if visiting:
+            for encoder in self.encoders:
+                cpu_offload(encoder, self.device)
 
     def tokenize(self, prompts: Sequence[str]) -> list[Tensor]:
         """[N, 77] for each encoder. Longer prompts are cut, as in training."""
@@ -67,22 +80,21 @@ class SD3TextEncoder:
     @torch.no_grad()
     def encode(self, prompts: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Tokens [N, 154, C] and pooled vectors [N, P]."""
-        *clips, t5 = (self._run(*pair) for pair in zip(self.encoders, self.tokenize(prompts), strict=True))
-        t5_tokens = torch.cat([output.last_hidden_state for output in t5])
-        clip_tokens = torch.cat([torch.cat([output.hidden_states[-2] for output in clip]) for clip in clips], dim=-1)
-        pooled = torch.cat([torch.cat([output.text_embeds for output in clip]) for clip in clips], dim=-1)
-        clip_tokens = nn.functional.pad(clip_tokens, (0, t5_tokens.shape[-1] - clip_tokens.shape[-1]))
-        return torch.cat([clip_tokens, t5_tokens], dim=1), pooled
+        batches = zip(*(ids.to(self.device).split(self._at_once) for ids in self.tokenize(prompts)), strict=True)
+        tokens, pooled = zip(*(self._encode(*ids) for ids in batches), strict=True)
+        return torch.cat(tokens), torch.cat(pooled)
 
-    def _run(self, encoder: nn.Module, ids: Tensor) -> list[Any]:
+    def _encode(self, *ids: Tensor) -> tuple[Tensor, Tensor]:
         """No attention mask is given: the denoiser was trained without one, and it would change T5's output."""
-        all_layers = isinstance(encoder, CLIPTextModelWithProjection)
-        try:
-            encoder.to(self.device)
-            chunks = ids.to(self.device).split(_PROMPTS_AT_ONCE)
-            return [encoder(chunk, output_hidden_states=all_layers) for chunk in chunks]
-        finally:
-            encoder.to(self._rest)
+        clip_tokens, pooled = zip(*map(_run_clip, self.encoders[:2], ids), strict=True)
+        t5_tokens, joined = self.encoders[2](ids[2]).last_hidden_state, torch.cat(clip_tokens, dim=-1)
+        padded = nn.functional.pad(joined, (0, t5_tokens.shape[-1] - joined.shape[-1]))
+        return torch.cat([padded, t5_tokens], dim=1), torch.cat(pooled, dim=-1)
+
+
+def _run_clip(encoder: nn.Module, ids: Tensor) -> tuple[Tensor, Tensor]:
+    output = encoder(ids, output_hidden_states=True)
+    return output.hidden_states[-2], output.text_embeds
 
 
 def read_shift(folder: Path) -> float:

@@ -1,8 +1,10 @@
 """A model's YAML file: its architecture, where its weights are and how to sample it. Reading one loads no torch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Tag, model_validator
 
@@ -11,8 +13,42 @@ from generator.errors import InputError
 from generator.model.config import TIMESTEPS, DenoiserConfig
 
 MODEL_FILE = "model.yaml"
-DRAFT_FOLDER = Path(__file__).parent / "weights" / "draft"
+WEIGHTS_FOLDER = Path(__file__).parent / "weights"
+DRAFT_FOLDER = WEIGHTS_FOLDER / "draft"
+DRAFT_MODELS = ("draft", "draft-shift")
+"""Their weights are in the package, each in the folder of its name."""
 _PATH_KEYS = ("checkpoint", "base", "draft_parts")
+_Named = TypeVar("_Named", bound=StrEnum)
+
+
+class Preset(StrEnum):
+    EXACT = "exact"
+    """The model's own sampling, to rounding."""
+    FAST = "fast"
+    """With the model's `fast` keys laid over its `sampling`."""
+
+
+class Acceleration(StrEnum):
+    COMPILE = "compile"
+    GRAPHS = "graphs"
+    FP8 = "fp8"
+
+
+def _member(kind: type[_Named], name: object, place: str) -> _Named:
+    try:
+        return kind(str(name).lower())
+    except ValueError:
+        raise InputError(f"{name!r} is not one of {', '.join(kind)}", place=place) from None
+
+
+def read_preset(name: str) -> Preset:
+    return _member(Preset, name, "preset")
+
+
+def read_accelerations(names: Iterable[str]) -> tuple[Acceleration, ...]:
+    """Each once and in a fixed order. A single name needs no list."""
+    chosen = {_member(Acceleration, name, "accelerate") for name in ([names] if isinstance(names, str) else names)}
+    return tuple(name for name in Acceleration if name in chosen)
 
 
 class HubRepo(Config):
@@ -28,6 +64,9 @@ class HubFile(HubRepo):
 
 _HUB_OR_PATH = Discriminator(lambda value: "hub" if isinstance(value, dict | HubRepo) else "path")
 _Local = Annotated[Path, Tag("path")]
+Solver = Literal["euler", "multistep"]
+Spacing = Literal["sd3", "even"]
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class SamplingConfig(Config):
@@ -54,6 +93,22 @@ class SamplingConfig(Config):
     """The stepper fills a whole `window` by repeating the new frame, for weights that saw no shorter one."""
     text_interval: PositiveInt = 1
     """A queue reads the prompts of one frame in so many, and keeps them for the frames between."""
+    solver: Solver = "euler"
+    """`multistep` is of second order at the same cost per step."""
+    spacing: Spacing = "sd3"
+    """SD3's schedule spends its last step at almost no noise; `even` does not, which matters when steps are few."""
+    guided_levels: tuple[_Share, _Share] = (0.0, 1.0)
+    """The lowest and highest noise level at which a step is guided. Other steps cost half."""
+    guidance_refresh: PositiveInt = 1
+    cache_interval: PositiveInt = 1
+    """One step in so many runs all blocks. The others run the first few, and reuse what the rest last added."""
+    cache_depth: float = Field(default=0.2, gt=0, lt=1)
+    """The share of the blocks that those others run."""
+
+    @property
+    def cached_depth(self) -> float | None:
+        """`cache_depth` if any step is cached."""
+        return self.cache_depth if self.cache_interval > 1 else None
 
     @property
     def frames_remembered(self) -> int:
@@ -119,8 +174,13 @@ class ModelConfig(Config):
     """Width and height at which to render."""
     fixed_size: bool = False
     """Conditions of another size are resized to `size`, and the video back, instead of being denoised as they are."""
+    resident_text: bool = False
+    """SD3's text encoders stay on the GPU, which takes 13 GB, so that a new prompt does not hold up a closed loop."""
     trained: TrainedOn = TrainedOn()
     sampling: SamplingConfig = SamplingConfig()
+
+    def with_preset(self, preset: Preset) -> Self:
+        return self
 
     @property
     def caption(self) -> str:
@@ -192,13 +252,13 @@ def _model_file(name_or_path: str | Path, folder: Path) -> Path:
     name, shipped = str(name_or_path).lower(), shipped_names("models")
     if name in shipped:
         return find_config("models", name)
-    path = DRAFT_FOLDER if name == "draft" else folder / Path(name_or_path).expanduser()
+    path = WEIGHTS_FOLDER / name if name in DRAFT_MODELS else folder / Path(name_or_path).expanduser()
     if path.is_dir():
         if not (path / MODEL_FILE).is_file():
             raise InputError(f"holds no {MODEL_FILE}, so it is not a model", path)
         return path / MODEL_FILE
     if not path.is_file():
-        names = ", ".join(["auto", "draft", *shipped])
+        names = ", ".join(["auto", *DRAFT_MODELS, *shipped])
         raise InputError(f"{str(name_or_path)!r} is neither a file, a folder nor a model's name ({names})")
     if path.suffix in (".pth", ".safetensors"):
         raise InputError("is a checkpoint; name it as `checkpoint` in a model YAML file, and give that file", path)

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
-from diffusers.models.attention import JointTransformerBlock
 from diffusers.models.embeddings import CombinedTimestepTextProjEmbeddings, PatchEmbed
 from diffusers.models.normalization import AdaLayerNormContinuous
 from torch import Tensor, nn
 
 from generator.model.adapter import LayoutAdapter
-from generator.model.blocks import CrossViewBlock, Memory, Mixer, TemporalBlock
+from generator.model.blocks import CrossViewBlock, Mixer, SequenceBlock, TemporalBlock
 from generator.model.config import PATCH, TIMESTEPS, DenoiserConfig
 from generator.model.embeddings import SINUSOID_WIDTH, RayEmbedding, SinusoidMLP, scalar_embedding, sinusoid
-from generator.model.features import Content, Prepared, Tokens
+from generator.model.features import Content, Memory, Prepared, Sight, Tokens
 from generator.model.inputs import Cameras, DenoiserInputs, Text, per_clip
+from generator.model.joint import JointBlock
 
 Block = tuple[Literal["joint", "temporal", "crossview"], int]
 """A kind of block, and the rank among those of that kind."""
@@ -36,7 +36,7 @@ class Denoiser(nn.Module):
         self.time_text_embed = CombinedTimestepTextProjEmbeddings(width, config.pooled_width)
         self.context_embedder = nn.Linear(config.text_width, width)
         self.transformer_blocks = nn.ModuleList(
-            JointTransformerBlock(
+            JointBlock(
                 width,
                 config.heads,
                 config.head_width,
@@ -79,6 +79,10 @@ class Denoiser(nn.Module):
     def device(self) -> torch.device:
         return self.proj_out.weight.device
 
+    def block_modules(self) -> list[JointBlock | SequenceBlock]:
+        """The joint, temporal and cross-view blocks."""
+        return [module for module in self.modules() if isinstance(module, JointBlock | SequenceBlock)]
+
     def prepare(self, inputs: DenoiserInputs) -> Prepared:
         """Does all the work that depends on neither the latents nor the timesteps."""
         return self.arrange(self.describe(inputs.text, inputs.layout), inputs.cameras, inputs.view_mask, inputs.grid)
@@ -91,15 +95,17 @@ class Denoiser(nn.Module):
             layout=() if layout is None else self.condition_image_adapter(layout),
         )
 
-    def arrange(self, content: Content, cameras: Cameras, mask: Tensor | None, grid: tuple[int, int]) -> Prepared:
-        """The rest of `prepare`, which depends on where each image stands in the window."""
+    def arrange(
+        self, content: Content, cameras: Cameras, sight: Tensor | Sight | None, grid: tuple[int, int]
+    ) -> Prepared:
+        """The rest of `prepare`, which depends on where each image stands in the window. A mask is [B, V, V]."""
         if self.config.camera == "rays":
             camera = self.rayencoder(cameras, grid)
         else:
             camera = self.view_embedding(cameras.scalars)[..., None, :]
         frames, views = (torch.arange(count, device=self.device)[:, None] for count in camera.shape[1:3])
-        if mask is not None:
-            mask = mask.repeat_interleave(grid[1], dim=1).repeat_interleave(grid[1], dim=2)[:, None]
+        if isinstance(sight, Tensor):
+            sight = sight.repeat_interleave(grid[1], dim=1).repeat_interleave(grid[1], dim=2)[:, None]
         return Prepared(
             text=content.text,
             pooled=content.pooled,
@@ -107,7 +113,7 @@ class Denoiser(nn.Module):
             camera=camera,
             frame_indices=tuple(embed(frames)[:, None, None] for embed in self.time_pos_embeds),
             view_indices=tuple(embed(views)[:, None] for embed in self.view_pos_embeds),
-            row_mask=mask,
+            sight=sight,
             grid=grid,
         )
 
@@ -127,14 +133,14 @@ class Denoiser(nn.Module):
         given = inputs if isinstance(inputs, Prepared) else self.prepare(inputs)
         tokens = self.embed(latents, timesteps, given)
         tokens = self.run(self.blocks, tokens, given, temporal=temporal, crossview=crossview)
-        return self.velocity(tokens, latents, timesteps)
+        return self.velocity(tokens.image, tokens.conditioning, latents, timesteps)
 
     def embed(self, latents: Tensor, timesteps: Tensor, given: Content) -> Tokens:
         """What the first block takes."""
         images = latents.shape[:3]
         time = self.time_text_embed.timestep_embedder(sinusoid(timesteps, SINUSOID_WIDTH).to(self.dtype))
         x = self.pos_embed(latents.flatten(0, 2).to(self.dtype)).contiguous().unflatten(0, images)
-        return Tokens(x, given.text.expand(*images, -1, -1), time + given.pooled)
+        return Tokens(x, given.text, time + given.pooled)
 
     def run(
         self,
@@ -147,33 +153,33 @@ class Denoiser(nn.Module):
         memory: Memory | None = None,
     ) -> Tokens:
         """Some of `self.blocks`. `memory`, from `last_memory`, needs the last temporal block to be the only one."""
-        x, images = tokens.image, tokens.image.shape[:3]
-        text, conditioning = tokens.text.flatten(0, 2), tokens.conditioning.flatten(0, 2)
+        x, text, images = tokens.image, tokens.text, tokens.image.shape[:3]
+        conditioning = _rows(tokens.conditioning, images)
         for kind, rank in blocks:
             if kind == "joint":
                 if rank < len(given.layout):
                     x = x + given.layout[rank]
-                later_text, x = self.transformer_blocks[rank](x.flatten(0, 2), text, conditioning)
-                x, text = x.unflatten(0, images), text if later_text is None else later_text
+                later_text, x = self.transformer_blocks[rank](x.flatten(0, 2), _rows(text, images), conditioning)
+                x, text = x.unflatten(0, images), text if later_text is None else later_text.unflatten(0, images)
             elif kind == "temporal" and temporal is not False:
-                update = self.temporal_transformer_blocks[rank](x + given.frame_indices[rank] + given.camera, memory)
+                update = self.temporal_transformer_blocks[rank](x, given.frame_indices[rank], given.camera, memory)
                 x = self.time_mixers[rank](x, update, temporal)
             elif kind == "crossview" and crossview is not False:
-                embedded = x + given.view_indices[rank] + given.camera
-                update = self.crossview_transformer_blocks[rank](embedded, given.grid, given.row_mask)
+                block = self.crossview_transformer_blocks[rank]
+                update = block(x, given.view_indices[rank], given.camera, given.grid, given.sight)
                 x = self.view_mixers[rank](x, update, crossview)
-        return Tokens(x, text.unflatten(0, images), tokens.conditioning)
+        return Tokens(x, text, tokens.conditioning)
 
     def last_memory(self, tokens: Tokens, given: Prepared) -> Memory:
         """The keys and values that frames give to the last temporal block, from their tokens before it."""
         block = self.temporal_transformer_blocks[-1]
         assert isinstance(block, TemporalBlock)
-        return block.memory(tokens.image + given.frame_indices[-1] + given.camera)
+        return block.memory(tokens.image, given.frame_indices[-1], given.camera)
 
-    def velocity(self, tokens: Tokens, latents: Tensor, timesteps: Tensor) -> Tensor:
+    def velocity(self, image: Tensor, conditioning: Tensor, latents: Tensor, timesteps: Tensor) -> Tensor:
         """From the tokens after the last block."""
         config, grid = self.config, [side // PATCH for side in latents.shape[-2:]]
-        patches = self.proj_out(self.norm_out(tokens.image.flatten(0, 2), tokens.conditioning.flatten(0, 2))).float()
+        patches = self.proj_out(self.norm_out(image.flatten(0, 2), _rows(conditioning, image.shape[:3]))).float()
         patches = patches.reshape(-1, *grid, PATCH, PATCH, config.latent_channels)
         output = patches.permute(0, 5, 1, 3, 2, 4).reshape(latents.shape)
         if config.predicts == "velocity":
@@ -181,3 +187,10 @@ class Denoiser(nn.Module):
         sigma = per_clip(timesteps.float() / TIMESTEPS, latents)
         # An image at sigma 0 is clean already. Dividing by infinity gives it no velocity and no gradient.
         return (latents.float() - output) / torch.where(sigma > 0, sigma, torch.inf)
+
+
+def _rows(values: Tensor, images: torch.Size) -> Tensor:
+    """[B, T, V, ...] with a row for each image, or with one row if that stands for them all."""
+    if values.shape[:3].numel() > 1:
+        values = values.expand(*images, *values.shape[3:])
+    return values.flatten(0, 2)

@@ -2,10 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+
+from generator.model.layers import cut
+
+Memory = tuple[Tensor, Tensor]
+"""Keys and values, [B, sequences, S, heads, d / heads]."""
+
+_Views = tuple[int, int]
+Sight = tuple[tuple[_Views, tuple[_Views, ...]], ...]
+"""Runs of views, each from a start to a stop, with the runs that they may see. Every view is listed once, in order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +27,11 @@ class Content:
     """[B, T, V, d]."""
     layout: tuple[Tensor, ...]
     """[B, T, V, h * w, d] for each of the first joint blocks."""
+
+    def frames(self, part: slice) -> Self:
+        """Those frames alone."""
+        layout = tuple(cut(stage, 1, part) for stage in self.layout)
+        return replace(self, text=cut(self.text, 1, part), pooled=cut(self.pooled, 1, part), layout=layout)
 
     @staticmethod
     def join(frames: Sequence["Content"]) -> "Content":
@@ -39,28 +53,18 @@ class Prepared(Content):
     """[T, 1, 1, d] for each temporal block."""
     view_indices: tuple[Tensor, ...]
     """[V, 1, d] for each cross-view block."""
-    row_mask: Tensor | None
-    """[B, 1, V * w, V * w]."""
+    sight: Tensor | Sight | None
+    """Which views see which: as a mask [B, 1, V * w, V * w] where that can differ between the clips."""
     grid: tuple[int, int]
 
-    def frames(self, part: slice) -> "Prepared":
+    def frames(self, part: slice) -> Self:
         """Those frames alone, which keep their places in the window."""
-
-        def cut(values: Tensor) -> Tensor:
-            return values if values.shape[1] == 1 else values[:, part]
-
-        return replace(
-            self,
-            text=cut(self.text),
-            pooled=cut(self.pooled),
-            layout=tuple(map(cut, self.layout)),
-            camera=cut(self.camera),
-            frame_indices=tuple(indices[part] for indices in self.frame_indices),
-        )
+        indices = tuple(indices[part] for indices in self.frame_indices)
+        return replace(super().frames(part), camera=cut(self.camera, 1, part), frame_indices=indices)
 
 
 class Tokens(NamedTuple):
-    """What passes from block to block."""
+    """What passes from block to block. Axes of length 1 in the last two broadcast."""
 
     image: Tensor
     """[B, T, V, h * w, d]."""
@@ -68,3 +72,14 @@ class Tokens(NamedTuple):
     """[B, T, V, L, d]."""
     conditioning: Tensor
     """[B, T, V, d]."""
+
+    def frames(self, part: slice) -> "Tokens":
+        return Tokens(*(cut(values, 1, part) for values in self))
+
+    def followed_by(self, later: "Tokens") -> "Tokens":
+        """One after the other in time."""
+
+        def whole(tokens: Tokens) -> list[Tensor]:
+            return [values.expand(*tokens.image.shape[:3], *values.shape[3:]) for values in tokens]
+
+        return Tokens(*(torch.cat(pair, dim=1) for pair in zip(whole(self), whole(later), strict=True)))

@@ -1,78 +1,71 @@
-"""What the denoiser is told about frames that arrive one at a time. Each frame's share is worked out once."""
+"""What the denoiser is told about the frames of one video. Each frame's share is worked out once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from generator.batching import batch_cameras, batch_inputs, empty_text
+from generator.batching import batch_cameras
 from generator.conditions import Conditions
+from generator.model.blocks import sight_of
+from generator.model.config import TOKEN_STRIDE
+from generator.model.continuation import Continuation
 from generator.model.denoiser import Denoiser
-from generator.model.features import Content, Prepared
+from generator.model.features import Content, Tokens
+from generator.model.inputs import Text
 from generator.parts import TextEncoder
+from generator.sampling.flow import Branch
 from generator.settings import SamplingConfig
+from generator.views import view_mask
 
-
-@dataclass(frozen=True, eq=False)
-class Slot:
-    """One frame, with its views in the trained order."""
-
-    content: Content
-    world_from_ego: NDArray[np.float64]
-    """[1, V, 4, 4]."""
-    latents: Tensor
-    """[1, 1, V, C, 2h, 2w]: what the frame starts from, before noise is mixed in."""
-    level: float
-    """The share of noise to mix in: 1 without a picture to start from, 0 for a finished frame."""
-
-    def noised(self, random: torch.Generator) -> Tensor:
-        """Drawn on the CPU, so that a seed means the same noise on every device."""
-        noise = torch.randn(self.latents.shape, generator=random).to(self.latents.device)
-        return torch.lerp(self.latents, noise, self.level)
-
-
-class FrameSampler(Protocol):
-    """Denoises frames in the order of their arrival."""
-
-    def push(self, slot: Slot) -> Tensor | None:
-        """The clean latents of the oldest frame that has not been given back, if it is ready."""
-        ...
-
-    def drain(self) -> list[Tensor]:
-        """Those of all the others."""
-        ...
+_BOXES, _MAP = slice(0, 3), slice(3, 6)
 
 
 class Context:
     """For one rig and picture size. Conditions have their views in the trained order."""
 
-    def __init__(self, denoiser: Denoiser, text_encoder: TextEncoder, config: SamplingConfig, rig: Conditions) -> None:
-        self.denoiser, self._text_encoder, self._config, self._rig = denoiser, text_encoder, config, rig
-        inputs = batch_inputs([rig], text_encoder, denoiser.device)
-        self._mask, self._grid = inputs.view_mask if config.view_mask else None, inputs.grid
+    def __init__(
+        self,
+        denoiser: Denoiser,
+        text_encoder: TextEncoder,
+        config: SamplingConfig,
+        rig: Conditions,
+        run: Callable[..., Tokens] | None = None,
+    ) -> None:
+        """`run` stands in for `denoiser.run`."""
+        self._denoiser, self._text_encoder, self._config, self._run = denoiser, text_encoder, config, run
+        self._rig = rig
+        self._sight = sight_of(view_mask(rig)) if config.view_mask else None
+        self._grid = rig.layout.shape[-2] // TOKEN_STRIDE, rig.layout.shape[-1] // TOKEN_STRIDE
         self._blank = None
         if config.guidance != 1:
             layout = torch.full((1, 1, 1, *rig.layout.shape[2:]), config.empty_layout, device=denoiser.device)
-            self._blank = denoiser.describe(empty_text(text_encoder, denoiser.device), layout)
+            self._blank = self._describe([[""]], layout)
 
-    def describe(self, frame: Conditions) -> Content:
-        inputs = batch_inputs([frame], self._text_encoder, self.denoiser.device)
-        return self.denoiser.describe(inputs.text, inputs.layout)
+    def describe(self, frames: Conditions) -> Content:
+        layout = torch.from_numpy(np.ascontiguousarray(frames.layout)).to(self._denoiser.device)[None].float().div_(255)
+        for present, channels in ((frames.has_boxes, _BOXES), (frames.has_map, _MAP)):
+            if not present:
+                layout[:, :, :, channels] = self._config.empty_layout
+        return self._describe(frames.prompts, layout)
 
-    def branches(self, slots: Sequence[Slot]) -> list[Prepared]:
-        """The window of those frames: without text and layout if there is guidance, then with them."""
+    def _describe(self, prompts: Sequence[Sequence[str]], layout: Tensor) -> Content:
+        """Each distinct prompt is moved to the device and projected once."""
+        device, rows = layout.device, dict[str, int]()
+        index = torch.tensor([[[rows.setdefault(prompt, len(rows)) for prompt in views] for views in prompts]])
+        text = Text(*(part.to(device) for part in self._text_encoder.encode(list(rows))))
+        content, index = self._denoiser.describe(text, layout), index.to(device)
+        return replace(content, text=content.text[index], pooled=content.pooled[index])
+
+    def branches(self, content: Content, world_from_ego: NDArray[np.float64], references: Tensor) -> list[Branch]:
+        """For a window that starts with `references`: with its text and layout, and for guidance without them."""
         # Only the cameras are read from this.
-        drive = replace(
-            self._rig,
-            layout=np.empty(len(slots), np.uint8),
-            world_from_ego=np.concatenate([slot.world_from_ego for slot in slots]),
-        )
-        cameras = batch_cameras([drive], self.denoiser.device)
-        told = self.denoiser.arrange(Content.join([slot.content for slot in slots]), cameras, self._mask, self._grid)
-        if (blank := self._blank) is None:
-            return [told]
-        return [replace(told, text=blank.text, pooled=blank.pooled, layout=blank.layout), told]
+        drive = replace(self._rig, layout=np.empty(len(world_from_ego), np.uint8), world_from_ego=world_from_ego)
+        cameras = batch_cameras([drive], self._denoiser.device)
+        sides = [self._denoiser.arrange(content, cameras, self._sight, self._grid)]
+        if (blank := self._blank) is not None:
+            sides.append(replace(sides[0], text=blank.text, pooled=blank.pooled, layout=blank.layout))
+        return [Continuation(self._denoiser, side, references, self._config.cached_depth, self._run) for side in sides]

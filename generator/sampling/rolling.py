@@ -7,10 +7,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from generator.model.continuation import Continuation
-from generator.sampling.context import Context, Slot
-from generator.sampling.flow import denoise, guided
-from generator.sampling.schedule import starting_from
+from generator.sampling.context import Context
+from generator.sampling.flow import Flow
+from generator.sampling.schedule import Levels, starting_from
+from generator.sampling.slots import Slot, window_of
 from generator.settings import SamplingConfig
 
 
@@ -21,7 +21,7 @@ class RollingSampler:
         self,
         context: Context,
         config: SamplingConfig,
-        sigmas: Tensor,
+        sigmas: Levels,
         random: torch.Generator,
         on_step: Callable[[], None],
     ) -> None:
@@ -46,11 +46,9 @@ class RollingSampler:
         return []
 
     def _denoise(
-        self, past: list[Slot], new: list[Slot], noisy: Tensor, sigmas: Tensor, on_step: Callable[[], None]
+        self, past: list[Slot], new: list[Slot], noisy: Tensor, sigmas: Levels, on_step: Callable[[], None]
     ) -> Tensor:
         """The first of the new frames."""
-        none = noisy[:, :0]
-        references = torch.cat([none, *(frame.latents for frame in past)], dim=1)
-        windows = self._context.branches([*past, *new])
-        branches = [Continuation(self._context.denoiser, window, references) for window in windows]
-        return denoise(guided(branches, self._config.guidance), noisy, none, sigmas, on_step)[:, :1].clone()
+        references = torch.cat([noisy[:, :0], *(frame.latents for frame in past)], dim=1)
+        branches = self._context.branches(*window_of([*past, *new]), references)
+        return Flow(self._config).run(branches, noisy, sigmas, on_step)[:, :1].clone()

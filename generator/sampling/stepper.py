@@ -15,12 +15,12 @@ from generator.conditions import Conditions
 from generator.errors import InputError, check_seed
 from generator.model.config import LATENT_STRIDE
 from generator.sampling import checks
-from generator.sampling.context import Context, FrameSampler, Slot
 from generator.sampling.fifo import QueueSampler
 from generator.sampling.pixels import Frames, decode_frames, encode_frames, require_finite
 from generator.sampling.resizing import fitted, layout_size, resize_frames
 from generator.sampling.rolling import RollingSampler
-from generator.sampling.schedule import DEFAULT_STRENGTH, sampling_sigmas
+from generator.sampling.schedule import DEFAULT_STRENGTH
+from generator.sampling.slots import FrameSampler, Slot
 from generator.views import take_views, view_order
 
 if TYPE_CHECKING:
@@ -117,8 +117,8 @@ class Stepper:
     def _start(self, conditions: Conditions, frame: Conditions) -> None:
         model, config = self._model, self._model.config.sampling
         self._first, self._order, self._size = deepcopy(conditions), view_order(frame), layout_size(frame)
-        self._context = Context(model.denoiser, model.text_encoder, config, take_views(frame, self._order))
-        sigmas, random = sampling_sigmas(model.shift, config.steps), torch.Generator().manual_seed(self._seed)
+        self._context = model.context(take_views(frame, self._order))
+        sigmas, random = model.sigmas(), torch.Generator().manual_seed(self._seed)
         kind = QueueSampler if config.sampler == "queue" else RollingSampler
         self._sampler: FrameSampler = kind(self._context, config, sigmas, random, self._on_step)
 

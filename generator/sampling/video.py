@@ -1,22 +1,27 @@
 """The generator: conditions in, video out, a window or a frame at a time."""
 
+from collections import abc
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, count
 from numbers import Integral
-from typing import TypedDict, Unpack
+from threading import Event
+from typing import TypedDict, TypeVar, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from generator.batching import batch_inputs, empty_text
+from generator import acceleration
 from generator.conditions import Conditions, ConditionSource
 from generator.coverage import coverage_warnings
 from generator.errors import InputError, check_seed
 from generator.model.config import LATENT_STRIDE
 from generator.model.denoiser import Denoiser
 from generator.parts import Autoencoder, PromptCache, TextEncoder
+from generator.sampling.ahead import Abandoned, ahead
+from generator.sampling.chain import WindowChain
 from generator.sampling.checks import (
     check_bytes,
     check_conditions,
@@ -25,15 +30,16 @@ from generator.sampling.checks import (
     check_strength,
     frame_shape,
 )
-from generator.sampling.flow import denoise, window_velocity
-from generator.sampling.pixels import Frames, decode_frames, encode_frames, require_finite
+from generator.sampling.context import Context
+from generator.sampling.pixels import Frames, decode_frames, encode_frames
 from generator.sampling.resizing import Resized, fitted, layout_size, resize_frames
-from generator.sampling.schedule import DEFAULT_SHIFT, DEFAULT_STRENGTH, sampling_sigmas
+from generator.sampling.schedule import DEFAULT_SHIFT, DEFAULT_STRENGTH, Levels, sampling_sigmas
 from generator.sampling.stepper import Stepper
-from generator.sampling.windows import Span, denoising_steps, padded, plan_windows
-from generator.settings import ModelConfig
-from generator.views import view_order
+from generator.sampling.windows import Span, denoising_steps, padded_frames, plan_windows
+from generator.settings import Acceleration, ModelConfig, Preset
+from generator.views import take_views, view_order
 
+T = TypeVar("T")
 VideoReader = Callable[[int, int], Frames]
 """Gives frames `start` to `stop`, the latter excluded. It is asked for each frame at most once, in order."""
 Progress = Callable[[int, int], None]
@@ -73,12 +79,20 @@ class Generator:
         *,
         shift: float = DEFAULT_SHIFT,
         reason: str | None = None,
+        preset: Preset = Preset.EXACT,
+        accelerate: tuple[Acceleration, ...] = (),
     ) -> None:
-        """`shift` applies unless `config` gives one. `reason` says why `auto` picked this model."""
+        """`shift` applies unless `config` gives one. `reason` says why `auto` picked this model.
+
+        `config` has `preset` applied already.
+        """
         self.config, self.denoiser, self.autoencoder = config, denoiser, autoencoder
         self.text_encoder = PromptCache(text_encoder)
         self.shift = config.sampling.shift or shift
-        self.reason = reason
+        self.reason, self.preset, self.accelerate = reason, preset, accelerate
+        self.run_blocks = acceleration.accelerate(denoiser, accelerate)
+        self.overlap = denoiser.device.type == "cuda"
+        """Whether threads project and denoise ahead of the caller. A CPU has no idle cores to give them."""
 
     @property
     def name(self) -> str:
@@ -101,31 +115,51 @@ class Generator:
 
     def stream(self, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Iterator[Frames]:
         """Runs of frames [n, V, H, W, 3] that add up to one frame for each of `source`, which is read by windows."""
-        first = self._checked_start(source, seed, options)
+        first, abandoned = self._checked_start(source, seed, options), Event()
         if self.config.sampling.sampler == "queue":
-            return self._stepped(source, first, seed, options)
+            return self._overlapped(self._stepped(source, first, seed, options, abandoned), abandoned)
         reference, size = options.get("reference"), layout_size(first)
         if self.config.fixed_size and size != self.size:
             source, options = Resized(source, self.size), self._resized_options(options, first)
-        windows = self._sample(source, fitted(first, self.config), seed, options)
-        decoded = (decode_frames(self.autoencoder, window.latents[window.span.held :]) for window in windows)
-        delivered = (resize_frames(frames, size) for frames in decoded)
+        windows = self._sample(source, fitted(first, self.config), seed, options, abandoned)
+        delivered = self._decoded(self._overlapped(windows, abandoned), size)
         return chain([] if reference is None else [reference.copy()], delivered)
+
+    def _decoded(self, windows: abc.Generator[Window, None, None], size: tuple[int, int]) -> Iterator[Frames]:
+        with closing(windows):
+            for window in windows:
+                yield resize_frames(decode_frames(self.autoencoder, window.latents[window.span.held :]), size)
 
     def stepper(self, seed: int = 0, *, reference: Frames | None = None, strength: float | None = None) -> Stepper:
         """Makes video from conditions that arrive one frame at a time. The keywords are those of `Options`."""
         return Stepper(self, seed, reference, strength)
 
-    def _stepped(self, source: ConditionSource, first: Conditions, seed: int, options: Options) -> Iterator[Frames]:
+    def context(self, rig: Conditions) -> Context:
+        """For a video from those cameras, which are in the trained order."""
+        return Context(self.denoiser, self.text_encoder, self.config.sampling, rig, self.run_blocks)
+
+    def sigmas(self, start: float = 1.0) -> Levels:
+        """The noise levels of the steps, from `start` to 0."""
+        return sampling_sigmas(self.shift, self.config.sampling.steps, start, self.config.sampling.spacing)
+
+    def _overlapped(
+        self, items: abc.Generator[T, None, None], abandoned: Event | None = None
+    ) -> abc.Generator[T, None, None]:
+        return ahead(items, abandoned) if self.overlap else items
+
+    def _stepped(
+        self, source: ConditionSource, first: Conditions, seed: int, options: Options, abandoned: Event
+    ) -> abc.Generator[Frames, None, None]:
         video, total = options.get("video"), denoising_steps(len(source), self.config.sampling)
-        on_step = _counter(options.get("progress"), total)
+        on_step = _counter(options.get("progress"), total, abandoned)
         reference = options.get("reference")
         stepper = Stepper(self, seed, reference, options.get("strength"), on_step)
-        for index in range(len(source)):
+        given = (source.window(index, index + 1) if index else first for index in range(len(source)))
+        for index, conditions in enumerate(self._overlapped(given)):
             picture = None
             if video is not None and (reference is None or index >= len(reference)):
                 picture = _read(video, index, index + 1, first)[0]
-            if frame := stepper.step(source.window(index, index + 1) if index else first, picture):
+            if frame := stepper.step(conditions, picture):
                 yield frame.images[None]
         for frame in stepper.drain():
             yield frame.images[None]
@@ -144,6 +178,7 @@ class Generator:
         check_strength(options.get("strength"))
         if video is not None and not callable(video):
             check_bytes("video", video, (len(source), *frame_shape(first)))
+        self.text_encoder.expect(_prompts(source, self.config.sampling.text_interval))
         return first
 
     def _resized_options(self, options: Options, first: Conditions) -> Options:
@@ -158,61 +193,59 @@ class Generator:
         """The latents that `stream` decodes. The arguments are checked at once, the work is done as it is read."""
         if self.config.sampling.sampler == "queue":
             raise InputError("works through a queue, not by windows: use stream or stepper", f"model {self.name!r}")
-        return self._sample(source, self._checked_start(source, seed, options), seed, options)
+        return self._sample(source, self._checked_start(source, seed, options), seed, options, Event())
 
     @torch.no_grad()
-    def _sample(self, source: ConditionSource, first: Conditions, seed: int, options: Options) -> Iterator[Window]:
+    def _sample(
+        self, source: ConditionSource, first: Conditions, seed: int, options: Options, abandoned: Event
+    ) -> abc.Generator[Window, None, None]:
         """Latents in here have their views in the trained order."""
         sampling, device, order = self.config.sampling, self.denoiser.device, view_order(first)
         reference, video = options.get("reference"), options.get("video")
-        start = 1.0 if video is None else options.get("strength") or DEFAULT_STRENGTH
-        sigmas = sampling_sigmas(self.shift, sampling.steps, start)
+        sigmas = self.sigmas(1.0 if video is None else options.get("strength") or DEFAULT_STRENGTH)
         views, height, width, _ = frame_shape(first)
         shape = (views, self.config.denoiser.latent_channels, height // LATENT_STRIDE, width // LATENT_STRIDE)
         held = torch.empty(0, *shape, device=device)
         if reference is not None:
             held = encode_frames(self.autoencoder, reference[:, order], device)
         spans = plan_windows(len(source), len(held), sampling)
-        on_step = _counter(options.get("progress"), len(spans) * (len(sigmas) - 1))
+        on_step = _counter(options.get("progress"), len(spans) * (len(sigmas) - 1), abandoned)
+        windows = WindowChain(self.context(take_views(first, order)), sampling, sigmas, held, on_step)
         # Drawn on the CPU, so that a seed means the same noise on every device.
         random = torch.Generator().manual_seed(int(seed))
-        for span in spans:
-            conditions = source.window(span.start, span.stop)
+        given = self._overlapped(source.window(span.start, span.stop) for span in spans)
+        for span, conditions in zip(spans, given, strict=True):
             check_conditions(conditions, span.stop - span.start, self.config.denoiser)
             check_same_cameras(conditions, first, span.start)
             noisy = torch.randn(sampling.window, *shape, generator=random).to(device)
             if video is not None:
                 pictures = _read(video, span.start + span.held, span.stop, first)
                 clean = encode_frames(self.autoencoder, pictures[:, order], device)
-                index = torch.arange(sampling.window - span.held).clamp(max=len(clean) - 1)
-                noisy[span.held :] = torch.lerp(clean[index], noisy[span.held :], sigmas[0].item())
-            whole, tail = padded(conditions, sampling.window), sampling.window - sampling.carried_frames
-            latents = self._denoise(whole, noisy, held, sigmas, on_step)
-            held = latents[tail:]
-            if sampling.anchoring and len(held) and span is not spans[-1]:
-                carried = whole.window(tail, sampling.window)
-                guess = self._denoise(carried, noisy[tail:], held[:0], sigmas[[0, -1]], lambda: None)
-                held = held.lerp(guess, sampling.anchoring)
-            yield Window(span, latents[: len(conditions), np.argsort(order).tolist()])
-
-    def _denoise(
-        self, conditions: Conditions, noisy: Tensor, held: Tensor, sigmas: Tensor, on_step: Callable[[], None]
-    ) -> Tensor:
-        """A method of its own, so that one window's features are freed before decoding and before the next's."""
-        velocity = window_velocity(
-            self.denoiser,
-            batch_inputs([conditions], self.text_encoder, noisy.device),
-            empty_text(self.text_encoder, noisy.device),
-            self.config.sampling,
-        )
-        latents = denoise(velocity, noisy[None], held[None], sigmas, on_step)[0]
-        require_finite(latents, "denoiser")
-        return latents
+                index = padded_frames(len(clean), sampling.window - span.held).tolist()
+                noisy[span.held :] = torch.lerp(clean[index], noisy[span.held :], float(sigmas[0]))
+            latents = windows.denoise(take_views(conditions, order), noisy, span is spans[-1])
+            yield Window(span, latents[:, np.argsort(order).tolist()])
 
 
-def _counter(progress: Progress | None, total: int) -> Callable[[], None]:
+def _prompts(source: ConditionSource, interval: int) -> Iterator[str]:
+    """The empty prompt and, if the source can list them without drawing anything, those that will be read."""
+    yield ""
+    if isinstance(source, Conditions):
+        yield from chain.from_iterable(source.prompts[::interval])
+    elif callable(listed := getattr(source, "prompts", None)):
+        yield from chain.from_iterable(map(listed, range(0, len(source), interval)))
+
+
+def _counter(progress: Progress | None, total: int, abandoned: Event) -> Callable[[], None]:
     done = count(1)
-    return lambda: progress(next(done), total) if progress else None
+
+    def on_step() -> None:
+        if abandoned.is_set():
+            raise Abandoned
+        if progress:
+            progress(next(done), total)
+
+    return on_step
 
 
 def _read(video: Frames | VideoReader, start: int, stop: int, like: Conditions) -> Frames:

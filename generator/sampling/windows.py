@@ -1,10 +1,10 @@
 """How a clip of any length is cut into the windows that the model was trained on. NumPy only."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from generator.conditions import Conditions
 from generator.settings import SamplingConfig
 
 
@@ -29,18 +29,12 @@ def plan_windows(frames: int, references: int, config: SamplingConfig) -> list[S
 
 
 def denoising_steps(frames: int, config: SamplingConfig) -> int:
-    """How many Euler steps a clip takes, from pure noise."""
+    """How many steps a clip takes, from pure noise."""
     if config.sampler == "queue":
         return (frames + config.lag) * config.steps // config.window
     return len(plan_windows(frames, 0, config)) * config.steps
 
 
-def padded(conditions: Conditions, frames: int) -> Conditions:
-    """Lengthened to `frames` by repeating the last frame, since the released weights saw only full windows."""
-    index = np.minimum(np.arange(frames), len(conditions) - 1)
-    return replace(
-        conditions,
-        layout=conditions.layout[index],
-        world_from_ego=conditions.world_from_ego[index],
-        prompts=tuple(conditions.prompts[frame] for frame in index),
-    )
+def padded_frames(frames: int, length: int) -> NDArray[np.intp]:
+    """Indices that lengthen `frames` by repeating the last, since the released weights saw only full windows."""
+    return np.minimum(np.arange(length), frames - 1)

@@ -74,8 +74,10 @@ def test_extends_changes_only_what_it_names(tmp_path):
     )
 
 
-def test_auto_says_what_it_chose(folder, monkeypatch):
-    monkeypatch.setattr(settings, "DRAFT_FOLDER", folder)
+def test_auto_says_what_it_chose(folder, monkeypatch, tmp_path_factory):
+    weights = tmp_path_factory.mktemp("weights")
+    (weights / "draft").symlink_to(folder)
+    monkeypatch.setattr(settings, "WEIGHTS_FOLDER", weights)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     model = generator.load()
     assert (model.name, model.reason) == ("tiny", "no CUDA GPU is in use")
@@ -104,7 +106,7 @@ def test_bad_settings_are_refused(folder, keys, message):
 def test_what_is_not_a_model_is_refused(folder):
     (folder / "empty").mkdir()
     for name, message in [
-        ("unimlv", r"nor a model's name \(auto, draft, ctsd35, "),
+        ("unimlv", r"nor a model's name \(auto, draft, draft-shift, ctsd35, "),
         (folder / "empty", "holds no model.yaml"),
         (folder / "denoiser.safetensors", "is a checkpoint"),
         (write(folder / "loop.yaml", extends="loop.yaml"), "in a circle"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch.nn import functional
 
 import generator
 from generator import sd3
@@ -61,11 +62,15 @@ def test_forward(samples, variant):
     }
     assert {f"output.{case}" for case in cases} == {key for key in golden if key.startswith("output.")}
     for case, (given, switches) in cases.items():
-        output = denoiser(golden["latents"], golden["timesteps"], given, **switches)
-        assert_within(case, output, golden[f"output.{case}"], FORWARD)
+        # The blocks run differently with and without gradients.
+        for training in (False, True):
+            with torch.set_grad_enabled(training):
+                output = denoiser(golden["latents"], golden["timesteps"], given, **switches)
+            assert_within(case, output, golden[f"output.{case}"], FORWARD)
 
 
 @variants
+@torch.no_grad()
 def test_intermediate_values(samples, variant):
     denoiser, golden, inputs = forward_case(samples, variant)
     prepared = denoiser.prepare(inputs)
@@ -82,6 +87,7 @@ def test_intermediate_values(samples, variant):
 
 
 @variants
+@torch.no_grad()
 def test_forward_from_raw_cameras(samples, variant):
     denoiser, golden, inputs = forward_case(samples, variant)
     clips = []
@@ -93,6 +99,7 @@ def test_forward_from_raw_cameras(samples, variant):
 
 
 @variants
+@torch.no_grad()
 def test_forward_in_half_precision(samples, variant):
     denoiser, golden, inputs = forward_case(samples, variant, torch.float16)
     # Rounding moves the reference's own output by about 1e-2, and a structural error by 0.5 or more.
@@ -118,8 +125,30 @@ def test_base_folder(samples):
     shift = sd3.read_shift(folder)
     for key in [key for key in golden if key.startswith("sigmas.")]:
         steps = key.removeprefix("sigmas.")
-        sigmas = training_sigmas(shift) if steps == "training" else sampling_sigmas(shift, int(steps))
+        sigmas = training_sigmas(shift) if steps == "training" else torch.tensor(sampling_sigmas(shift, int(steps)))
         assert_within(key, sigmas, golden[key], 0)
+
+
+def record_calls(model):
+    """Lists the timesteps [T] and the velocity of the frames being made in each call of the denoiser."""
+    calls, velocity = [], model.denoiser.velocity
+
+    def recorded(image, conditioning, latents, timesteps):
+        result = velocity(image, conditioning, latents, timesteps)
+        calls.append((timesteps.expand(latents.shape[:3])[0, :, 0], result[0]))
+        return result
+
+    model.denoiser.velocity = recorded
+    return calls
+
+
+def check_calls(calls, golden, held, limit):
+    """We call the conditional branch first, and compute nothing for the `held` frames of each window."""
+    expected = golden["timesteps"].flatten(0, -2)
+    timesteps = torch.stack([functional.pad(made, (expected.shape[1] - len(made), 0)) for made, _ in calls[::2]])
+    assert_within("timesteps", timesteps / 1000, expected / 1000, 1e-7)
+    first = golden["first_velocity"].reshape(2, -1, *calls[0][1].shape[1:])[:, held:]
+    assert_within("first velocity", torch.stack([calls[1][1], calls[0][1]]), first, limit)
 
 
 def check_video(samples, folder, variant, run):
@@ -132,13 +161,9 @@ def check_video(samples, folder, variant, run):
     if settings["starts_from_reference_images"]:
         reference = goldens.clip_arrays(samples)["reference_images"].transpose(0, 1, 3, 4, 2)
 
-    calls = []
-    hook = model.denoiser.register_forward_hook(lambda _, args, out: calls.append((args[1][0, :, 0], out[0])))
+    calls = record_calls(model)
     windows = list(model.windows(clip, seed=settings["noise_seed"], reference=reference))
-    hook.remove()
-    timesteps, velocities = (torch.stack(values) for values in zip(*calls, strict=True))
-    assert_within("timesteps", timesteps[::2] / 1000, golden["timesteps"] / 1000, 1e-7)
-    assert_within("first velocity", velocities[:2], golden["first_velocity"], FORWARD_FROM_POSES[variant])
+    check_calls(calls, golden, first, FORWARD_FROM_POSES[variant])
     assert_within("latents", torch.stack([w.latents for w in windows]), golden["latents"], VIDEO_LATENTS[variant])
     decoded = model.autoencoder.decode(torch.cat([w.latents[w.span.held :] for w in windows]).flatten(0, 1))
     assert_within("frames", (decoded / 2 + 0.5).clamp(0, 1), golden["frames"], FRAMES)
@@ -159,13 +184,10 @@ def check_queue_video(samples, folder, variant, run):
     if settings["uses_crossview_mask"]:
         np.testing.assert_array_equal(view_mask(clip), golden["crossview_mask"])
 
-    calls, latents, decode = [], [], model.autoencoder.decode
-    model.denoiser.register_forward_hook(lambda _, args, out: calls.append((args[1][0, :, 0], out[0])))
+    calls, latents, decode = record_calls(model), [], model.autoencoder.decode
     model.autoencoder.decode = lambda given: latents.append(given) or decode(given)
     video = model.generate(clip, settings["noise_seed"])
-    timesteps, velocities = (torch.stack(values) for values in zip(*calls, strict=True))
-    assert_within("timesteps", timesteps[::2] / 1000, golden["timesteps"] / 1000, 1e-7)
-    assert_within("first velocity", velocities[:2], golden["first_velocity"], FORWARD)
+    check_calls(calls, golden, 0, FORWARD)
     assert_within("latents", torch.cat(latents), golden["latents"], VIDEO_LATENTS[variant])
     # These runs store no frames, so the pictures are compared with the decoded golden latents.
     frames = (decode(golden["latents"].flatten(0, 1)) / 2 + 0.5).clamp(0, 1)

@@ -14,26 +14,13 @@ from tests.generator import tiny
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
-def copies_layout(model):
-    """Replaces the network by one whose clean image is the mean of each view's box image."""
-
-    def prepare(inputs):
-        return model.autoencoder.encode(inputs.layout[0, :, :, :3].flatten(0, 1) * 2 - 1)
-
-    def forward(latents, timesteps, inputs):
-        return (latents - inputs.reshape(latents.shape)) / (timesteps.max() / 1000)
-
-    model.denoiser.prepare, model.denoiser.forward = prepare, forward
-    return model
-
-
 @pytest.mark.parametrize("references", [0, 1])
 @pytest.mark.parametrize("length", [1, 18, 19, 20, 35, 36])
 def test_every_frame_and_view_follows_its_own_conditions(length, references):
     expected = tiny.frames(length)
     clip = tiny.conditions(length, yaws=(0, -55, 55))
     clip.layout[:, :, :3] = expected.transpose(0, 1, 4, 2, 3)
-    video = copies_layout(tiny.model(guidance=1)).generate(clip, reference=expected[:1] if references else None)
+    video = tiny.copies_layout(tiny.model(guidance=1)).generate(clip, reference=expected[:1] if references else None)
     assert_array_equal(video, expected)
 
 
@@ -92,7 +79,7 @@ def test_streaming_does_each_piece_of_work_once_and_only_when_asked():
     assert [len(part) for part in stream] == [16, 1]
     assert asked[2:] == [(16, 35), (32, 36)]
     assert steps == [(done, 6) for done in range(1, 7)]
-    assert adapted == [(1, 1), (19, 3)] * 3
+    assert adapted == [(1, 1), (19, 3), (16, 3), (1, 3)]
     assert sorted(model.text_encoder._encoder.asked) == sorted(["", *clip.prompts[0]])
 
 

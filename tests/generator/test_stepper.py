@@ -36,26 +36,12 @@ def assert_alike(video, expected):
     assert np.abs(video.astype(int) - expected).max() <= 1
 
 
-def copies_layout(model):
-    """Replaces the network by one whose clean image is the mean of each view's box image."""
-    denoiser = model.denoiser
-
-    def adapter(layout):
-        return (model.autoencoder.encode(layout[0, :, :, :3].flatten(0, 1) * 2 - 1).unflatten(0, layout.shape[:3]),)
-
-    denoiser.condition_image_adapter.forward = adapter
-    denoiser.embed = lambda latents, timesteps, given: given.layout[0]
-    denoiser.run, denoiser.last_memory = (lambda blocks, tokens, *_, **__: tokens), (lambda *_: None)
-    denoiser.velocity = lambda clean, x, timesteps: (x - clean) / (timesteps[..., None, None, None] / 1000 + 1e-9)
-    return model
-
-
 @samplers
 @pytest.mark.parametrize("length", [1, 5, 6, 7, 20])
 def test_every_frame_and_view_follows_its_own_conditions(sampling, length):
     expected, clip = tiny.frames(length), tiny.conditions(length, yaws=(0, -55, 55))
     clip.layout[:, :, :3] = expected.transpose(0, 1, 4, 2, 3)
-    assert_array_equal(drive(copies_layout(tiny.model(**sampling, guidance=1)).stepper(), clip), expected)
+    assert_array_equal(drive(tiny.copies_layout(tiny.model(**sampling, guidance=1)).stepper(), clip), expected)
 
 
 @pytest.mark.parametrize(("sampling", "lag"), [(QUEUE, 5), (ROLLING, 0)])
@@ -265,19 +251,15 @@ def test_settings_that_cannot_work_are_refused(sampling, message):
         tiny.model(**sampling)
 
 
-def overshooting(model):
-    """Replaces the network by one whose clean image is 0.2, or with references 1.5 times the last of them."""
+def overshooting():
+    """In place of the network, one whose clean image is 0.2, or with references 1.5 times the last of them."""
 
     def clean(references):
         return 1.5 * references[:, -1:] if references.shape[1] else 0.2
 
-    def continuation(denoiser, window, references):
-        return lambda x, timesteps: (x - clean(references)) / (timesteps[..., None, None, None] / 1000)
+    def continuation(denoiser, window, references, *_):
+        return lambda x, timesteps, cached: (x - clean(references)) / (timesteps[..., None, None, None] / 1000)
 
-    def forward(x, timesteps, inputs):
-        return continuation(None, None, x[:, timesteps[0, :, 0] == 0])(x, timesteps.clamp(min=1))
-
-    model.denoiser.forward = forward
     return continuation
 
 
@@ -285,6 +267,6 @@ def overshooting(model):
 @pytest.mark.parametrize(("anchoring", "expected"), [(0, [0.2, 0.3, 0.45, 0.675]), (0.5, [0.2, 0.3, 0.375, 0.43125])])
 def test_anchoring_keeps_an_overshoot_from_adding_up(monkeypatch, anchoring, expected):
     model, clip = tiny.model(window=2, carried_frames=1, guidance=1, anchoring=anchoring), tiny.conditions(5)
-    monkeypatch.setattr("generator.sampling.rolling.Continuation", overshooting(model))
+    monkeypatch.setattr("generator.sampling.context.Continuation", overshooting())
     for video in (model.generate(clip)[1:], drive(model.stepper(), clip)[:4]):
         np.testing.assert_allclose(video.mean(axis=(1, 2, 3, 4)) / 127.5 - 1, expected, atol=0.005)

@@ -9,6 +9,7 @@ from torch import nn
 from generator.conditions import Conditions
 from generator.model.config import AdapterConfig, DenoiserConfig
 from generator.model.denoiser import Denoiser
+from generator.model.features import Tokens
 from generator.sampling.video import Generator
 from generator.settings import ModelConfig, SamplingConfig
 
@@ -74,6 +75,20 @@ def model(**sampling):
         sampling=SamplingConfig(**{"steps": 2} | sampling),
     )
     return Generator(config, denoiser(), BlockAutoencoder(), HashTextEncoder())
+
+
+def copies_layout(model):
+    """Replaces the network by one whose clean image is the mean of each view's box image."""
+    denoiser = model.denoiser
+
+    def adapter(layout):
+        return (model.autoencoder.encode(layout[0, :, :, :3].flatten(0, 1) * 2 - 1).unflatten(0, layout.shape[:3]),)
+
+    denoiser.condition_image_adapter.forward = adapter
+    denoiser.embed = lambda latents, timesteps, given: Tokens(given.layout[0], given.text, given.pooled)
+    denoiser.run, denoiser.last_memory = (lambda blocks, tokens, *_, **__: tokens), (lambda *_: None)
+    denoiser.velocity = lambda clean, _, x, timesteps: (x - clean) / (timesteps[..., None, None, None] / 1000 + 1e-9)
+    return model
 
 
 def conditions(frames=4, yaws=(55, 0, -55), fov=65, *, z=1.5, pitch=0, native=(1600, 900), size=(WIDTH, HEIGHT)):
