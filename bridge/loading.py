@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bridge.library import library_files
-from bridge.scene import Rig, Scene, load_rig, resample, trim
+from bridge.scene import Rig, Scene, load_rig
 from bridge.scene.folder import EGO_FILE, HEADER, read_scene
 from bridge.scene.timing import DEFAULT_FPS, check_timing
 from bridge.sources.carla.connection import HOST, PORT, TIMEOUT_S
@@ -15,7 +15,7 @@ from bridge.sources.carla.log_format import is_log_file
 from bridge.sources.carla.playback import play_in_carla
 from bridge.sources.carla.take import recover, unfinished_takes
 from bridge.sources.datasets import dataset_kind, open_dataset
-from bridge.sources.datasets.base import choose_scene
+from bridge.sources.datasets.base import choose_scene, retimed
 from bridge.sources.datasets.folders import walk
 from bridge.sources.datasets.nuscenes import is_version
 from bridge.sources.datasets.videos import MAX_DEPTH
@@ -67,7 +67,8 @@ def load(
         raise InputError("is not a data set, and --scene applies only to those", path)
     if is_recorded:
         dataset = open_dataset(path)
-        found = dataset.read(choose_scene(dataset, scene, path), fps or DEFAULT_FPS, seconds)
+        name = choose_scene(dataset, scene, path)
+        found = dataset.read(name, seconds=seconds) if fps is None else dataset.read(name, fps, seconds)
         found = _refitted(found, path, chosen_rig, map_file, ego)
     elif path.is_dir():
         found = _refitted(_stored_scene(path, seconds, fps), path, chosen_rig, map_file, ego)
@@ -121,7 +122,7 @@ def find_source(source: str | Path) -> Path:
         folder = next((place for place in (path, path / "scene") if is_scene_folder(place)), None)
         if found := folder or (path if path.is_file() or unfinished_takes(path) else named):
             return found
-        if (kind := dataset_kind(path)) and not (kind == "videos" and holds_other_sources(path)):
+        if (kind := dataset_kind(path)) and not (kind in ("videos", "opendwm") and holds_other_sources(path)):
             return path
         if path.is_dir():
             cause = f"holds neither {HEADER} nor scene/{HEADER}, so it is not a scene; nor is it laid out as a data set"
@@ -132,8 +133,10 @@ def find_source(source: str | Path) -> Path:
 
 
 def holds_other_sources(folder: Path) -> bool:
-    """Scenarios, CARLA logs or stored scenes. Videos beside them were made from those, and are no data set."""
-    files = (place / name for place, names in walk(folder, MAX_DEPTH) for name in names)
+    """Scenarios, CARLA logs or stored scenes. Videos or packages beside them were made from those: no data set."""
+    # The scenes below nuScenes' tables are part of that data set.
+    places = walk(folder, MAX_DEPTH, is_leaf=lambda names: "sample_data.json" in names)
+    files = (place / name for place, names in places for name in names)
     return any(
         file.name == EGO_FILE
         or file.suffix.lower() == ".xosc"
@@ -144,9 +147,7 @@ def holds_other_sources(folder: Path) -> bool:
 
 def _stored_scene(folder: Path, seconds: float | None, fps: float | None) -> Scene:
     scene = read_scene(folder) if (folder / HEADER).is_file() else recover(unfinished_takes(folder))
-    if fps is not None and fps != scene.fps:
-        scene = resample(scene, fps).noted(f"Resampled from {scene.fps:g} to {fps:g} frames a second.")
-    return scene if seconds is None else trim(scene, seconds)
+    return retimed(scene, fps, seconds)
 
 
 def _refitted(scene: Scene, path: Path, rig: Rig | None, map_file: Path | None, ego: str | None) -> Scene:

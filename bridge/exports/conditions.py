@@ -1,45 +1,46 @@
-"""`convert --to conditions`: what the generator would be given, as files."""
+"""`convert --to conditions`: what the generator is given, as files."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
-from tqdm import tqdm
+import numpy as np
+from numpy.typing import NDArray
 
+from bridge.exports.clip import Clip
 from bridge.exports.pictures import write_views
+from bridge.labels.files import cameras_at
 from bridge.projection import Projector
-from bridge.projection.projector import DEFAULT_SIZE
-from bridge.scene import Scene
+from bridge.scene.views import Views
 
-_FRAMES_AT_ONCE = 16
+_FRAMES_AT_ONCE = 8
 
 
-def write_conditions(scene: Scene, folder: Path, progress: bool) -> None:
+def layout_images(clip: Clip) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
+    """For each frame, the box images and the map images, both [V, H, W, 3]."""
+    projector = Projector(clip.scene, clip.layout_size)
+    for start in range(0, clip.scene.frames, _FRAMES_AT_ONCE):
+        for layout in projector.window(start, start + _FRAMES_AT_ONCE).layout.transpose(0, 1, 3, 4, 2):
+            yield layout[..., :3], layout[..., 3:]
+
+
+def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     """`boxes/` and `map/` pictures, `cameras.json` at their size, and a line of `frames.jsonl` for each frame."""
-    projector, (width, height) = Projector(scene, DEFAULT_SIZE), DEFAULT_SIZE
-    cameras = [
-        {
-            "name": camera.name,
-            "width": width,
-            "height": height,
-            "intrinsics": camera.intrinsics_at(width, height).tolist(),
-            "ego_from_camera": camera.ego_from_camera.tolist(),
-        }
-        for camera in scene.rig.cameras
-    ]
-    folder.mkdir()
+    scene, views = clip.scene, Views(clip.scene)
+    cameras = cameras_at(scene.rig, clip.layout_size)
     (folder / "cameras.json").write_text(json.dumps(cameras, indent=1) + "\n", encoding="utf-8")
     with (folder / "frames.jsonl").open("w", encoding="utf-8") as lines:
-        for frame in tqdm(range(scene.frames), desc="conditions", unit="frame", disable=not progress):
-            if (row := frame % _FRAMES_AT_ONCE) == 0:
-                conditions = projector.window(frame, frame + _FRAMES_AT_ONCE)
-            layout = conditions.layout[row].transpose(0, 2, 3, 1)
-            write_views(folder / "boxes", scene.rig, frame, layout[..., :3])
-            write_views(folder / "map", scene.rig, frame, layout[..., 3:])
+        for frame, (boxes, roads) in clip.counted(layout_images(clip), "conditions", progress):
+            if not clip.kept[frame]:
+                continue
+            write_views(folder / "boxes", scene.rig, frame, boxes)
+            write_views(folder / "map", scene.rig, frame, roads)
             line = {
                 "frame": frame,
                 "time_s": scene.time_s[frame],
                 "world_from_ego": scene.world_from_ego(frame).tolist(),
-                "world_from_ego_by_view": conditions.world_from_ego[row].tolist(),
-                "prompts": conditions.prompts[row],
+                "world_from_ego_by_view": views.world_from_ego(slice(frame, frame + 1))[0].tolist(),
+                "prompts": clip.prompts(frame),
             }
             lines.write(json.dumps(line) + "\n")
+    return []

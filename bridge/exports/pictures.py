@@ -1,4 +1,4 @@
-"""Folders of numbered PNG files, one folder for each camera."""
+"""PNG files, and folders of numbered ones for each camera."""
 
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,15 @@ from numpy.typing import NDArray
 from bridge.scene import Rig
 
 
+def write_png(file: Path, picture: NDArray[Any]) -> None:
+    """From RGB [H, W, 3] or one channel [H, W], of 8 or 16 bits."""
+    if picture.ndim == 3:
+        picture = cv2.merge([picture[..., 2], picture[..., 1], picture[..., 0]])
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+
+
 def write_views(folder: Path, rig: Rig, frame: int, views: NDArray[Any]) -> None:
-    """Writes `<camera>/<frame>.png` from RGB [V, H, W, 3] or one channel [V, H, W], of 8 or 16 bits."""
+    """Writes `<camera>/<frame>.png` for each of V pictures."""
     for camera, picture in zip(rig.cameras, views, strict=True):
-        (folder / camera.name).mkdir(parents=True, exist_ok=True)
-        _, encoded = cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)
-        (folder / camera.name / f"{frame:06d}.png").write_bytes(encoded.tobytes())
+        write_png(folder / camera.name / f"{frame:06d}.png", picture)

@@ -14,4 +14,7 @@ class Format(StrEnum):
 
 
 EXPORTS = (Format.CONDITIONS, Format.NUSCENES, Format.CLIPGT, Format.OPENDWM, Format.RERUN)
-"""Each is written to the entry of an output folder that has its name."""
+"""Each is written to the entry of an output folder that has its name, by `write` of `bridge.exports.<name>`."""
+WITH_PICTURES = (Format.NUSCENES, Format.OPENDWM, Format.RERUN)
+WITH_FRAMES = (*WITH_PICTURES, Format.CONDITIONS)
+"""Those that can leave a frame out."""

@@ -15,7 +15,7 @@ from generator.errors import InputError
 __all__ = ["READERS", "Dataset", "dataset_kind", "open_dataset", "read_points"]
 
 # Videos come last, since a folder of any kind may hold some.
-READERS = {"nuscenes": "nuScenes", "waymo": "Waymo", "av2": "Argoverse 2", "videos": "videos"}
+READERS = {"nuscenes": "nuScenes", "waymo": "Waymo", "av2": "Argoverse 2", "opendwm": "OpenDWM", "videos": "videos"}
 """Each reader's module, with the name that users know."""
 _LIDAR_FORMATS = {"nuscenes": "nuscenes", "waymo_v1": "waymo", "waymo_v2": "waymo", "av2": "av2"}
 
@@ -25,7 +25,7 @@ def _module(kind: str) -> ModuleType:
 
 
 def dataset_kind(path: Path, among: Iterable[str] = READERS) -> str | None:
-    """The reader that knows this file or folder, if any. Only names are looked at."""
+    """The reader that knows this file or folder, if any. Little but names is looked at."""
     try:
         return next((kind for kind in among if path.exists() and _module(kind).recognises(path)), None)
     except OSError as error:

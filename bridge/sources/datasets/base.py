@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from bridge.scene import Scene
+from bridge.scene import Scene, resample, trim
 from bridge.scene.timing import DEFAULT_FPS
 from generator.errors import InputError
 
@@ -17,7 +17,7 @@ class Dataset(Protocol):
 
     @property
     def name(self) -> str:
-        """The kind: `nuscenes`, `waymo`, `av2` or `videos`."""
+        """The kind: `nuscenes`, `waymo`, `av2`, `opendwm` or `videos`."""
         ...
 
     def scenes(self, split: str | None = None) -> Sequence[str]:
@@ -34,6 +34,13 @@ class Dataset(Protocol):
         `Scene.origin.absent` names the parts that are not there. Without calibration a shipped rig stands in.
         """
         ...
+
+
+def retimed(scene: Scene, fps: float | None, seconds: float | None) -> Scene:
+    """A stored scene at the rate and length that were asked for, if any."""
+    if fps is not None and fps != scene.fps:
+        scene = resample(scene, fps).noted(f"Resampled from {scene.fps:g} to {fps:g} frames a second.")
+    return scene if seconds is None else trim(scene, seconds)
 
 
 def listed(names: Sequence[str]) -> str:

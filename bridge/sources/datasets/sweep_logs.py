@@ -32,6 +32,20 @@ def poses_at(known_s: Floats, poses: Poses, time_s: Floats) -> Poses:
     return interpolate(poses[before], poses[after], share, gap_s)
 
 
+def poses_of(matrices: Floats) -> Poses:
+    """From [N, 4, 4]. Each rotation is the nearest true one, with w not below 0."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrices[:, :3, :3].transpose(1, 2, 0)
+    # For a true rotation this is 4 q q^T - I, so q is its first eigenvector.
+    products = [
+        [xx + yy + zz, zy - yz, xz - zx, yx - xy],
+        [zy - yz, xx - yy - zz, xy + yx, xz + zx],
+        [xz - zx, xy + yx, yy - xx - zz, yz + zy],
+        [yx - xy, xz + zx, yz + zy, zz - xx - yy],
+    ]
+    rotation = np.linalg.eigh(np.moveaxis(np.array(products), -1, 0)).eigenvectors[..., -1]
+    return Poses(matrices[:, :3, 3], np.where(rotation[:, :1] < 0, -rotation, rotation))
+
+
 def nearest(known: NDArray, wanted: NDArray) -> NDArray[np.intp]:
     """For each wanted value, the index of the nearest of the rising known ones."""
     return np.searchsorted(known[:-1] + np.diff(known) / 2, wanted)

@@ -8,6 +8,8 @@ from bridge.scene.weather import UNSTATED
 from generator.config import find_config, read_yaml
 from generator.errors import InputError
 
+SPLITS_FILE = "splits.json"
+"""In a version's folder: splits other than the official ones, each with its scenes' names."""
 _CATEGORIES: dict[str, Category] = {
     "human.pedestrian": "pedestrian",
     "vehicle.car": "car",

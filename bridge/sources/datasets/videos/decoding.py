@@ -1,6 +1,6 @@
 """A video's true length, and any of its frames, found by seeking. The cost does not grow with the video."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -135,13 +135,20 @@ def _pixels(frame: av.VideoFrame, size: tuple[int, int] | None) -> NDArray[np.ui
 
 def read_frames(file: Path, indices: Sequence[int], size: tuple[int, int] | None = None) -> list[NDArray[np.uint8]]:
     """RGB [H, W, 3] for each index, in any order. With `size`, a width and a height, they are stretched to it."""
-    info, pictures = probe(file), {}
+    rising = sorted(set(indices))
+    pictures = dict(zip(rising, stream_frames(file, rising, size), strict=True))
+    return [pictures[index] for index in indices]
+
+
+def stream_frames(file: Path, rising: Iterable[int], size: tuple[int, int] | None) -> Iterator[NDArray[np.uint8]]:
+    """As `read_frames`, one at a time, for indices that never fall."""
+    info = probe(file)
     half_s = 0.5 / info.fps
     with _opened(file) as video:
         frames: Iterator[tuple[float, av.VideoFrame]] = iter(())
         shown: tuple[float, av.VideoFrame] | None = None
         ahead: tuple[float, av.VideoFrame] | None = None
-        for index in sorted(set(indices)):
+        for index in rising:
             if not 0 <= index < info.frames:
                 raise InputError(f"has {info.frames} frames", file, f"frame {index}")
             time_s = info.start_s + index / info.fps
@@ -154,5 +161,4 @@ def read_frames(file: Path, indices: Sequence[int], size: tuple[int, int] | None
                 shown, ahead = ahead, None
             if shown is None or shown[1].is_corrupt:
                 raise InputError("is damaged here", file, f"frame {index}")
-            pictures[index] = _pixels(shown[1], size)
-    return [pictures[index] for index in indices]
+            yield _pixels(shown[1], size)

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyquaternion import Quaternion
 
 from bridge.scene import Annotations, Boxes, Captures, Origin, Part, Poses, Rig, Scene, Shots, Sweep, Weather
 from bridge.scene.capture_tables import read_matrices
@@ -94,8 +93,8 @@ def _frames(segment: Segment) -> _Frames:
     table.require(np.linalg.det(matrices)[np.argsort(order)] > 0, f"{POSE} is mirrored")
     known = np.array(sorted(offsets))
     drift = np.array([offsets[stamp] for stamp in known[logs.nearest(known, stamps[order])]])
-    rotation = np.array([Quaternion(matrix=matrix[:3, :3], atol=0.1).unit.elements for matrix in matrices])
-    return _Frames(stamps[order], drift, Poses(matrices[:, :3, 3] + drift, rotation))
+    poses = logs.poses_of(matrices)
+    return _Frames(stamps[order], drift, Poses(poses.position + drift, poses.rotation))
 
 
 def _upright(table: Columns, names: tuple[str, ...]) -> Poses:
