@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bridge.batch.run import run_batch as run_batch
     from bridge.evaluation.adherence import evaluate_adherence as evaluate_adherence
+    from bridge.evaluation.adherence import load_judge as load_judge
     from bridge.evaluation.consistency import evaluate_consistency as evaluate_consistency
     from bridge.evaluation.drift import evaluate_drift as evaluate_drift
     from bridge.evaluation.model import evaluate_model as evaluate_model
@@ -39,6 +40,7 @@ _HOMES = {
     "evaluate_model": "bridge.evaluation.model",
     "evaluate_videos": "bridge.evaluation.videos",
     "load": "bridge.loading",
+    "load_judge": "bridge.evaluation.adherence",
     "project": "bridge.projection",
     "record": "bridge.jobs.record",
     "render": "bridge.jobs.render",

@@ -96,6 +96,7 @@ def render(
     video: options.Video = None,
     strength: options.Strength = None,
     verify: options.Verify = False,
+    verify_every: options.VerifyEvery = None,
     detector: options.Detector = None,
     min_adherence: options.MinAdherence = None,
     retries: options.Retries = 0,
@@ -117,7 +118,7 @@ def render(
     given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene, "split": split}
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
     given |= {"verify": verify, "detector": detector, "min_adherence": min_adherence, "retries": retries}
-    given |= {"preset": preset, "accelerate": accelerate or ()}
+    given |= {"verify_every": verify_every, "preset": preset, "accelerate": accelerate or ()}
     given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "render",

@@ -67,9 +67,8 @@ Accelerate = Annotated[
 ]
 Verify = Annotated[bool, Option("--verify", help="Check with a detector that the video shows what the labels say.")]
 Detector = Annotated[str | None, Option("--detector", metavar="NAME|FILE", help="The detector of --verify.")]
-MinAdherence = Annotated[
-    float | None, Option("--min-adherence", metavar="0..1", help="Verify, and flag a clip that scores less.")
-]
+VerifyEvery = Annotated[int | None, Option("--verify-every", metavar="N", help="Verify only every N-th frame.")]
+MinAdherence = Annotated[float | None, Option("--min-adherence", metavar="0..1", help="Flag a clip that scores less.")]
 Retries = Annotated[
     int, Option("--retries", metavar="N", help="Make a flagged clip again, with up to N other seeds; keep the best.")
 ]

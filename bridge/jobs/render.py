@@ -42,6 +42,7 @@ def render(
     detector: "str | Path | Judge | None" = None,
     min_adherence: float | None = None,
     retries: int = 0,
+    verify_every: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
     **options: Unpack[SourceOptions],
@@ -56,7 +57,7 @@ def render(
     if options.get("fps") is None:
         options["fps"] = DEFAULT_FPS
     settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
-    check = Verification(verify, detector, min_adherence, retries)
+    check = Verification(verify, detector, min_adherence, retries, verify_every)
     with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
         # Everything that can be wrong with the input is found before the weights are downloaded or loaded.
         request = ModelRequest(model, preset, accelerate)

@@ -26,24 +26,27 @@ class Verification:
     detector: "str | Path | Judge | None" = None
     min_adherence: float | None = None
     retries: int = 0
+    verify_every: int | None = None
 
     def __post_init__(self) -> None:
         if self.min_adherence is not None and not 0 <= self.min_adherence <= 1:
             raise InputError(f"must be from 0 to 1, not {self.min_adherence:g}", place="--min-adherence")
         if self.retries not in range(MAX_RETRIES + 1):
             raise InputError(f"must be from 0 to {MAX_RETRIES}, not {self.retries}", place="--retries")
+        if self.verify_every is not None and self.verify_every < 1:
+            raise InputError(f"must be 1 or more, not {self.verify_every}", place="--verify-every")
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
         return cls(**{field.name: options[field.name] for field in fields(cls) if field.name in options})
 
     def __bool__(self) -> bool:
-        return bool(self.verify or self.retries) or self.detector is not None or self.min_adherence is not None
+        return self != Verification()
 
     def loaded_judge(self) -> "Judge":
         from bridge.evaluation.adherence import load_judge
 
-        return load_judge(self.detector)
+        return load_judge(self.detector, self.verify_every)
 
     def run(self, output: Output, judge: "Judge", film: Callable[[int], None], seed: int, progress: bool) -> None:
         """Leaves the best attempt in `output`, the earliest among equals. `film` writes the videos of a seed."""

@@ -9,6 +9,7 @@ from bridge.evaluation.adherence import Judge, read_judge_config
 from bridge.labels import camera_labels
 from bridge.scene.folder import write_scene
 from generator.evaluation.detections import Detections
+from tests.bridge.batch.support import jobs_in, simreal
 from tests.bridge.builders import box, scene_of, straight_road
 
 SCENE = scene_of([box(12, 2, track="left"), box(12, -3, track="right")], straight_road())
@@ -97,3 +98,19 @@ def test_bad_options_leave_no_folder(source, tmp_path, options, message):
 def test_a_loaded_model_is_not_passed_off_as_another_preset(source, draft, tmp_path):
     with pytest.raises(bridge.InputError, match="keeps its own preset"):
         bridge.render(source, tmp_path / "out", model=draft, preset="fast")
+
+
+def test_a_batch_flags_and_retries_clips_that_the_real_detector_rejects(source, tmp_path, capsys):
+    """Nothing in draft video scores 1, least of all in 64 pixels."""
+    (detector := tmp_path / "small.yaml").write_text("input_px: 64\n")
+    options = ["--model", "draft", "--detector", detector, "--min-adherence", 1, "--retries", 1, "--seed", 3]
+    for result in ("done", "up to date"):
+        assert simreal("batch", "render", source, "-o", tmp_path / "out", *options) == 0
+        ((name, job),) = jobs_in(tmp_path / "out").items()
+        assert (job["seed"], job["tried_seeds"], job["adherence"]["flagged"]) == (3, [3, 1_000_003], True)
+        assert job["adherence"]["score"] == stored(tmp_path / "out" / name)["score"]
+        printed = capsys.readouterr().out
+        assert all(text in printed for text in (f"{name}  {result}", "(flagged)", "; 1 flagged"))
+    detector.write_text("input_px: 96\n")
+    simreal("batch", "render", source, "-o", tmp_path / "out", *options)
+    assert not jobs_in(tmp_path / "out")[name]["reused"]

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from bridge.labels import camera_labels
 from bridge.projection.preview import Preview
 from bridge.scene import Rig
 from bridge.scene.rig import CameraConfig
+from generator.evaluation.detections import iou
 from tests.bridge.builders import box, element, scene_of
 
 SIZE = (400, 200)
@@ -114,3 +116,21 @@ def test_far_from_the_origin_nothing_changes():
         boxes=replace(near.boxes, pose=replace(near.boxes.pose, position=near.boxes.pose.position + shift)),
     )
     assert camera_labels(far, SIZE).to_pylist() == [pytest.approx(camera_labels(near, SIZE).to_pylist()[0], abs=1e-5)]
+
+
+def test_boxes_overlap_waymos_own_rectangles(samples):
+    scene = bridge.load(folder := samples / "data/waymo/v2_converted")
+    cameras = {camera.name: camera for camera in scene.rig.cameras}
+    ours = {(row["camera"], row["track"]): row for row in camera_labels(scene, SIZE).to_pylist() if not row["frame"]}
+    overlaps = []
+    for row in pq.read_table(next(folder.glob("projected_lidar_box/*"))).to_pylist():
+        camera = cameras[["FRONT", "FRONT_LEFT", "FRONT_RIGHT", "SIDE_LEFT", "SIDE_RIGHT"][row["key.camera_name"] - 1]]
+        centre, size = (
+            np.array([row[f"[ProjectedLiDARBoxComponent].box.{part}.{axis}"] for axis in "xy"]) * SIZE
+            for part in ("center", "size")
+        )
+        theirs = np.r_[centre - size / 2, centre + size / 2] / ((camera.width, camera.height) * 2)
+        found = ours.get((camera.name, row["key.laser_object_id"]))
+        overlaps.append(iou(np.array([bounds(found)]), theirs[None]).item() if found else 0)
+    assert np.median(overlaps) > 0.95
+    assert np.mean(np.greater(overlaps, 0.7)) > 0.95
