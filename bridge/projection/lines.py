@@ -7,6 +7,7 @@ the area of the canvas.
 """
 
 import math
+import threading
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -57,8 +58,23 @@ class Segments:
     """[N, 3]."""
 
 
+class _Scratch(threading.local):
+    """Zeros to draw on. All cameras of a thread use the same, which therefore stay in the processor's cache."""
+
+    _words = np.zeros(0, np.uint64)
+
+    def arrays(self, covered: tuple[int, int], sums: tuple[int, int]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        split, end = math.prod(covered), math.prod(covered) + math.prod(sums)
+        if len(self._words) < end:
+            self._words = np.zeros(end, np.uint64)
+        return self._words[:split].reshape(covered), self._words[split:end].view(np.int64).reshape(sums)
+
+
+_SCRATCH = _Scratch()
+
+
 class LineCanvas:
-    """Draws segments as one camera sees them. It holds scratch space, so it serves one thread at a time."""
+    """Draws segments as one camera sees them."""
 
     def __init__(self, camera: Camera, size: tuple[int, int], canvas_px: int, pen_px: int) -> None:
         """`size` is the picture's width and height, and `canvas_px` the longer side of the canvas."""
@@ -67,20 +83,13 @@ class LineCanvas:
         self._intrinsics = camera.intrinsics_at(width, height)
         self._pen_px = pen_px
         self._across, self._down = _bilinear(width, size[0], _ACROSS_BITS), _bilinear(height, size[1], _DOWN_BITS)
-        self._covered, self._sums = _scratch(width, height, *size)
+        self._shapes = (height, -(-width // 64)), (size[1], size[0])
 
     def draw(self, segments: Segments, camera_from_world: Floats, far_m: float, out: NDArray[np.uint8]) -> None:
         """Fills `out` [3, H, W] with the lines on black."""
         pixel_from_world = self._intrinsics @ camera_from_world[:3]
-        scratch = self._covered, self._sums
-        _draw(segments.ends, segments.colors, pixel_from_world, far_m, self._pen_px, self._across, self._down, *scratch)
-        _collect(self._sums, out)
-
-
-def _scratch(
-    width: int, height: int, picture_width: int, picture_height: int
-) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-    return np.zeros((height, -(-width // 64)), np.uint64), np.zeros((picture_height, picture_width), np.int64)
+        arrays = self._across, self._down, *_SCRATCH.arrays(*self._shapes), out
+        _draw(segments.ends, segments.colors, pixel_from_world, far_m, self._pen_px, *arrays)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -94,9 +103,9 @@ def _draw(
     down: _Filter,
     covered: NDArray[np.uint64],
     sums: NDArray[np.int64],
+    out: NDArray[np.uint8],
 ) -> None:
     width, height = len(across.first), len(down.first)
-    covered[:] = 0
     for index in range(len(ends) - 1, -1, -1):
         u0, v0, z0 = _project(pixel_from_world, ends[index, 0, 0], ends[index, 0, 1], ends[index, 0, 2])
         u1, v1, z1 = _project(pixel_from_world, ends[index, 1, 0], ends[index, 1, 1], ends[index, 1, 2])
@@ -139,15 +148,41 @@ def _draw(
                     beyond = ~fresh & _bits_from(start)
                     stop = _lowest_bit(beyond) if beyond else 64
                     fresh = fresh & _bits_from(stop) if beyond else beyond
-                    start, stop = base + start, base + stop
-                    for picture_row in range(np.uint64(down.first[row]), np.uint64(down.stop[row])):
-                        shade = color * (int(down.below[row + 1, picture_row]) - int(down.below[row, picture_row]))
-                        for column in range(np.uint64(across.first[start]), np.uint64(across.stop[stop - 1])):
-                            weight = int(across.below[stop, column]) - int(across.below[start, column])
-                            sums[picture_row, column] += shade * weight
+                    _add_run(np.uint64(row), np.uint64(base + start), np.uint64(base + stop), color, across, down, sums)
+    # In the same call, so that no interruption can leave marks on the scratch space.
+    _collect(across, down, covered, sums, out)
 
 
 _ALL = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
+_ONE = np.uint64(1)
+
+
+@njit(inline="always")
+def _add_run(
+    row: np.uint64,
+    start: np.uint64,
+    stop: np.uint64,
+    color: int,
+    across: _Filter,
+    down: _Filter,
+    sums: NDArray[np.int64],
+) -> None:
+    """Two rows of the picture at a time, which is all that a row of the canvas reaches when it is shrunk.
+
+    The indices are unsigned, which spares each a test for counting from the end.
+    """
+    upper, last = np.uint64(down.first[row]), np.uint64(down.stop[row] - 1)
+    while upper <= last:
+        lower = min(upper + _ONE, last)
+        above = color * (int(down.below[row + _ONE, upper]) - int(down.below[row, upper]))
+        under = color * (int(down.below[row + _ONE, lower]) - int(down.below[row, lower])) * (lower != upper)
+        column, end = np.uint64(across.first[start]), np.uint64(across.stop[stop - _ONE])
+        while column < end:
+            weight = int(across.below[stop, column]) - int(across.below[start, column])
+            sums[upper, column] += above * weight
+            sums[lower, column] += under * weight
+            column += _ONE
+        upper = lower + _ONE
 
 
 @njit(inline="always")
@@ -196,21 +231,28 @@ def _band(side_x: float, side_y: float, gap_x: float, gap_y: float) -> tuple[flo
     return slope, min(offset, 0.0), max(offset, 0.0)
 
 
-@njit(cache=True, nogil=True)
-def _collect(sums: NDArray[np.int64], out: NDArray[np.uint8]) -> None:
-    """Moves the sums into the picture, and leaves them at zero."""
+@njit
+def _collect(
+    across: _Filter, down: _Filter, covered: NDArray[np.uint64], sums: NDArray[np.int64], out: NDArray[np.uint8]
+) -> None:
+    """Moves the sums into the picture, and leaves them and the canvas at zero. Only sums under a line are read."""
     half, mask = 1 << (_WEIGHT_BITS - 1), (1 << _CHANNEL_BITS) - 1
+    width, words = len(across.first), covered.shape[1]
+    reached = np.zeros((len(sums), words), np.uint64)
+    for row in range(len(covered)):
+        for picture_row in range(down.first[row], down.stop[row]):
+            for word in range(words):
+                reached[picture_row, word] |= covered[row, word]
+    covered.fill(0)
+    out.fill(0)
     for row in range(len(sums)):
-        values, touched = sums[row], 0
-        for column in range(len(values)):
-            touched |= values[column]
-        if touched:
-            # Whole rows, without a branch, so that the compiler takes many pixels at a time.
-            for channel in range(3):
-                levels, shift = out[channel, row], channel * _CHANNEL_BITS
-                for column in range(len(values)):
-                    levels[column] = (((values[column] >> shift) & mask) + half) >> _WEIGHT_BITS
-            values[:] = 0
-        else:
-            for channel in range(3):
-                out[channel, row][:] = 0
+        done = 0
+        for word in range(words):
+            if not reached[row, word]:
+                continue
+            first = max(across.first[word << 6], done)
+            done = across.stop[min((word + 1) << 6, width) - 1]
+            for column in range(np.uint64(first), np.uint64(done)):
+                value, sums[row, column] = sums[row, column], 0
+                for channel in range(3):
+                    out[channel, row, column] = (((value >> (channel * _CHANNEL_BITS)) & mask) + half) >> _WEIGHT_BITS

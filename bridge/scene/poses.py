@@ -20,13 +20,10 @@ def quaternion_from_euler(yaw: ArrayLike, pitch: ArrayLike = 0.0, roll: ArrayLik
 
 def rotation_matrices(quaternions: Floats) -> Floats:
     """[..., 3, 3] from [..., 4]."""
-    w, x, y, z = np.moveaxis(quaternions / np.linalg.norm(quaternions, axis=-1, keepdims=True), -1, 0)
-    entries = [
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
-        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
-        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
-    ]
-    return np.stack(entries, axis=-1).reshape(*quaternions.shape[:-1], 3, 3)
+    rows = quaternions.reshape(-1, 4)
+    products = _products(rows, rows)
+    turns = products @ _TURN / products[:, ::5].sum(axis=1, keepdims=True)
+    return turns.reshape(*quaternions.shape[:-1], 3, 3) + _IDENTITY
 
 
 def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
@@ -68,6 +65,9 @@ _HAMILTON = np.eye(4)[[0, 1, 2, 3, 1, 0, 3, 2, 2, 3, 0, 1, 3, 2, 1, 0]]
 _HAMILTON[[5, 7, 9, 10, 14, 15]] *= -1
 _TABLE = _HAMILTON.reshape(4, 4, 4)
 _SANDWICH = np.einsum("avm,mbr,b->abrv", _TABLE[:, 1:], _TABLE[..., 1:], [1, -1, -1, -1]).reshape(16, 9)
+# Only what differs from the identity, so that an axis which does not turn stays exact.
+_IDENTITY = np.eye(3)
+_TURN = _SANDWICH - np.outer(np.eye(4), _IDENTITY)
 
 
 def compose(a_from_b: Poses, b_from_c: Poses) -> Poses:
