@@ -20,8 +20,6 @@ from generation.workers import TOLERANCES, Timed, Worker, WorkerError, add_peer_
 
 from generator.settings import find_model
 
-LIMIT_S = 24 * 3600
-
 
 def race(arguments: argparse.Namespace, scratch: Path) -> tuple[Timed, Timed]:
     """OpenDWM's run, then ours."""
@@ -32,8 +30,8 @@ def race(arguments: argparse.Namespace, scratch: Path) -> tuple[Timed, Timed]:
     clip, runs = write_clip(scratch / "clip.npz", conditions), (Timed(), Timed())
     shared = {"model": model, "device": "cpu", "dtype": "float32"}
     with (
-        Worker(arguments.peer_python, "peer", scratch / "peer.log", LIMIT_S, checkout=arguments.peer, **shared) as peer,
-        Worker(sys.executable, "ours", scratch / "ours.log", LIMIT_S, preset="exact", accelerate=[], **shared) as ours,
+        Worker(arguments.peer_python, "peer", scratch / "peer.log", checkout=arguments.peer, **shared) as peer,
+        Worker(sys.executable, "ours", scratch / "ours.log", preset="exact", accelerate=[], **shared) as ours,
     ):
         print(f"OpenDWM with {peer.loaded['versions']}\nsimreal with {ours.loaded['versions']}", flush=True)
         turns = zip_longest(peer.start(clip, arguments.steps, runs[0]), ours.start(clip, arguments.steps, runs[1]))

@@ -134,6 +134,9 @@ def write_model(folder: Path, config: ModelConfig, base: Path, device: str, dtyp
 
 def _write_random(path: Path, shapes: dict[str, Tensor], device: str, dtype: torch.dtype) -> None:
     """Each layer keeps the size of its input, so that all matter to the output and half precision holds."""
+    if device == "meta":
+        _write_hollow(path, shapes, dtype)
+        return
     random, tensors = torch.Generator(device).manual_seed(0), {}
     for key, like in shapes.items():
         values = torch.randn(like.shape, generator=random, device=device)
@@ -144,6 +147,22 @@ def _write_random(path: Path, shapes: dict[str, Tensor], device: str, dtype: tor
             values *= like[0].numel() ** -0.5 / (8 if key.endswith("SelfAttention.q.weight") else 1)
         tensors[key] = values.to(dtype).cpu()
     save_file(tensors, path, {"format": "pt"})
+
+
+def _write_hollow(path: Path, shapes: dict[str, Tensor], dtype: torch.dtype) -> None:
+    """A safetensors file of zeros that are never written, so that it takes no time and no room on the disk."""
+    header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
+    end = 0
+    for key, like in shapes.items():
+        # transformers keeps these in float32, and would fill 4 GB by converting them.
+        width = 4 if key.endswith("DenseReluDense.wo.weight") else dtype.itemsize
+        start, end = end, end + width * like.numel()
+        header[key] = {"dtype": f"F{8 * width}", "shape": list(like.shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        file.truncate(file.tell() + end)
 
 
 def _write_clip_tokenizer(folder: Path) -> None:

@@ -91,7 +91,7 @@ class Peer:
         settings["common_config"] |= {
             "text_encoder_load_args": {"torch_dtype": precision},
             "autocast": {
-                "device_type": torch.device(device).type,
+                "device_type": "cuda" if device == "cuda" else "cpu",
                 "dtype": precision,
                 "enabled": precision != torch.float32,
             },
@@ -99,6 +99,8 @@ class Peer:
         # Random first weights take half a minute to draw on the CPU.
         with torch.device(device):
             network = self._dwm.common.create_instance_from_config(settings.pop("model"))
+        if device == "meta":
+            network.register_forward_pre_hook(_halved, with_kwargs=True)
         settings |= {"pretrained_model_name_or_path": ours["base"], "model_checkpoint_path": ours["checkpoint"]}
         self._pipeline = self._dwm.common.create_instance_from_config(
             settings, output_path=None, config={}, device=torch.device(device), model=network, model_dtype=precision
@@ -128,6 +130,11 @@ class Peer:
                 frames.append(_bytes(images))
             lap()
         return np.stack(frames)
+
+
+def _halved(_: torch.nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
+    """In place of autocast, which the meta device lacks."""
+    return args, kwargs | {key: kwargs[key].half() for key in ("condition_image_tensor", "camera2referego")}
 
 
 def _bytes(images: torch.Tensor) -> np.ndarray:

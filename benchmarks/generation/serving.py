@@ -11,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from .tracing import Trace
+
 Clip = dict[str, np.ndarray]
 """What `clips.write_clip` stored."""
 
@@ -29,6 +31,7 @@ class _Stopwatch:
 
     def __init__(self, device: str) -> None:
         self._on_gpu = torch.device(device).type == "cuda"
+        self._trace = Trace().__enter__() if device == "meta" else None
         # What the libraries print goes to the log.
         self._replies = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(2, 1)
@@ -41,6 +44,8 @@ class _Stopwatch:
         if self._on_gpu:
             torch.cuda.synchronize()
         lap = {"wall_s": time.perf_counter() - self._wall, "cpu_s": time.process_time() - self._cpu}
+        if self._trace:
+            facts["operations"] = self._trace.lap()
         print(json.dumps(lap | facts), file=self._replies)
 
     def lap(self) -> None:
@@ -51,6 +56,8 @@ class _Stopwatch:
 
     def peaks(self) -> dict[str, int]:
         """Bytes since the process started, loading included."""
+        if self._trace:
+            return self._trace.peak_bytes
         peaks = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
         if self._on_gpu:
             peaks |= {"allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}

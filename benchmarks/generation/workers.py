@@ -26,7 +26,7 @@ class WorkerError(Exception):
 class Timed:
     """A video and how long it took."""
 
-    laps: list[dict[str, float]] = field(default_factory=list)
+    laps: list[dict[str, Any]] = field(default_factory=list)
     """`wall_s` and `cpu_s` of each step (the first with the preparation), then of what follows the last."""
     peak_bytes: dict[str, int] = field(default_factory=dict)
     video: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -45,7 +45,7 @@ class Timed:
 class Worker:
     """A process that holds a loaded model. It is ended `limit_s` after its start. `log` is kept for what it prints."""
 
-    def __init__(self, python: str, module: str, log: Path, limit_s: float, **options: Any) -> None:
+    def __init__(self, python: str, module: str, log: Path, limit_s: float = 86400, **options: Any) -> None:
         self._log, self._late = log, False
         with log.open("w") as file:
             self._process = subprocess.Popen(
@@ -117,11 +117,11 @@ def _module_path() -> str:
 
 
 def add_peer_options(parser: argparse.ArgumentParser, required: bool) -> None:
-    parser.add_argument("--peer", type=_checkout, required=required, help="a checkout of OpenDWM")
+    parser.add_argument("--peer", type=checkout, required=required, help="a checkout of OpenDWM")
     parser.add_argument("--peer-python", default=sys.executable, help="an interpreter that has OpenDWM's libraries")
 
 
-def _checkout(path: str) -> Path:
+def checkout(path: str) -> Path:
     if not (Path(path) / "src" / "dwm").is_dir():
         raise argparse.ArgumentTypeError(f"{path} has no src/dwm, so it is not a checkout of OpenDWM")
     return Path(path).resolve()
