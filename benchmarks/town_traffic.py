@@ -16,9 +16,8 @@ _KINDS = {"car": 0.45, "hatchback": 0.2, "van": 0.1, "truck": 0.1, "bus": 0.05, 
 _SPACING_M, _TAKEN_SHARE, _SPEED = 16.0, 0.35, 7.0
 
 
-def town_traffic(map_file: Path, seed: int, rig: str, seconds: float) -> bridge.Scene:
-    """Everything keeps its lane at one speed, under a random sky."""
-    random = np.random.default_rng(seed)
+def traffic_scenario(map_file: Path, random: np.random.Generator) -> str:
+    """OpenSCENARIO in which everything keeps its lane at one speed. The map must be given when it is played."""
     places = [
         f'<LanePosition roadId="{road.id}" laneId="{lane.id}" s="{s}">'
         f'<Orientation type="absolute" h="{road.attitude(s)[0] + math.pi * (road.traffic_direction(lane.id) < 0)}"/>'
@@ -44,12 +43,17 @@ def town_traffic(map_file: Path, seed: int, rig: str, seconds: float) -> bridge.
         </SpeedAction></LongitudinalAction></PrivateAction></Private>"""
         for number, place in enumerate(taken)
     )
-    text = f"""<OpenSCENARIO><FileHeader revMajor="1" revMinor="2"/>
+    return f"""<OpenSCENARIO><FileHeader revMajor="1" revMinor="2"/>
         <CatalogLocations><VehicleCatalog><Directory path="{files("scenarios")}/catalogs/vehicles"/></VehicleCatalog>
         </CatalogLocations><RoadNetwork/><Entities>{"".join(entities)}</Entities>
         <Storyboard><Init><Actions>{"".join(actions)}</Actions></Init></Storyboard></OpenSCENARIO>"""
+
+
+def town_traffic(map_file: Path, seed: int, rig: str, seconds: float) -> bridge.Scene:
+    """`traffic_scenario` under a random sky."""
+    random = np.random.default_rng(seed)
     with tempfile.TemporaryDirectory() as folder:
         scenario = Path(folder, "traffic.xosc")
-        scenario.write_text(text, encoding="utf-8")
+        scenario.write_text(traffic_scenario(map_file, random), encoding="utf-8")
         scene = bridge.load(scenario, map=map_file, rig=rig, seconds=seconds)
     return replace(scene, weather=((0.0, random_weather(random)),))

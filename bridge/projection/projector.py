@@ -40,6 +40,14 @@ def _read_layouts(layouts: References, size: tuple[int, int]) -> NDArray[np.uint
     return images.reshape(len(pairs), 6, size[1], size[0])
 
 
+def _layers_shown(scene: Scene) -> tuple[bool, bool]:
+    """Whether the box images, and the map images, tell what is there. Black would otherwise claim an empty road."""
+    captures = scene.captures
+    if captures is None or not captures.has_layout.any():
+        return "boxes" not in scene.origin.absent, "map" not in scene.origin.absent
+    return any(isinstance(layout, Prepared) for layout in captures.layouts.flat), True
+
+
 class Projector:
     """A scene's conditions, drawn when they are asked for: a `ConditionSource` for clips of any length."""
 
@@ -48,6 +56,7 @@ class Projector:
         self._scene, self._size, self._views = scene, size, Views(scene)
         self._painter = LayoutPainter(scene.rig, scene.map, size)
         self._writer = PromptWriter(scene, prompt, self._views)
+        self._has_boxes, self._has_map = _layers_shown(scene)
 
     def __len__(self) -> int:
         return self._scene.frames
@@ -83,6 +92,8 @@ class Projector:
             fps=scene.fps,
             # Labels that are drawn through stand-in cameras make those the cameras of the video.
             cameras_known=scene.origin.cameras_known or not {"boxes", "map"} <= set(scene.origin.absent),
+            has_boxes=self._has_boxes,
+            has_map=self._has_map,
         )
 
 

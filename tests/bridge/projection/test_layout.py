@@ -140,3 +140,10 @@ def test_windows_are_parts_of_the_whole():
     np.testing.assert_array_equal(part.layout, whole.layout[9:])
     np.testing.assert_allclose(part.world_from_ego[:, 4, 0, 3], [22.5, 25, 27.5])
     assert part.prompts == whole.prompts[9:]
+
+
+@pytest.mark.parametrize("absent", [(), ("boxes",), ("map",), ("boxes", "map")])
+def test_conditions_say_which_layers_the_source_lacks(absent):
+    scene = bridge.load("cut_in", rig="front", seconds=0.1)
+    conditions = bridge.project(replace(scene, origin=replace(scene.origin, absent=absent)), (32, 16))
+    assert (conditions.has_boxes, conditions.has_map) == ("boxes" not in absent, "map" not in absent)
