@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from bridge.projection import Projector
 from bridge.scene import Scene
-from bridge.scene.cache import cache_folder
 from bridge.sources.datasets.base import listed
 from bridge.sources.datasets.folders import walk
 from bridge.training import cache
 from bridge.training.recordings import Recording, Recordings
 from bridge.training.rigs import camera_summary
+from generator.cache import cache_folder
 from generator.config import Config
 from generator.settings import TrainedCamera
 from generator.training.datasets import OptionalPart

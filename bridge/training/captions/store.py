@@ -10,12 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from bridge.projection.prompts import CAPTION_HZ
-from bridge.scene.cache import cache_folder
 from bridge.training import cache
 from bridge.training.captions.fields import Fields, with_shared_sky
 from bridge.training.pictures import load_pictures, picture_name
 from bridge.training.recordings import Recording, Recordings
 from bridge.training.survey import Survey
+from generator.cache import cache_folder
 from generator.config import Config
 from generator.training.data import UnreadablePicture
 

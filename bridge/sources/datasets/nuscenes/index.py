@@ -13,9 +13,9 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from bridge.scene.cache import cache_folder
 from bridge.sources.datasets.nuscenes.indexing import INDEX_FILES, LARGE_TABLES, SCENES, write_index
 from bridge.sources.datasets.nuscenes.json_tables import FIELDS
+from generator.cache import cache_folder
 from generator.errors import InputError
 from generator.files import atomic_folder
 

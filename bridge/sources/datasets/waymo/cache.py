@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bridge.scene.cache import cache_folder
+from generator.cache import cache_folder
 from generator.files import atomic_file
 
 log = logging.getLogger(__name__)
