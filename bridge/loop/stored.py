@@ -12,6 +12,7 @@ from bridge.scene import Rig
 from bridge.scene.folder import read_scene
 from generator.config import shipped_names
 from generator.errors import InputError
+from generator.settings import DRAFT_MODELS
 
 _PATHS = ("source", "map", "weather", "rig", "model")
 _NOT_REPLAYED = ("rig", "agent_config")
@@ -19,7 +20,7 @@ _NOT_REPLAYED = ("rig", "agent_config")
 
 def lasting(settings: dict[str, Any]) -> dict[str, Any]:
     """A run's settings in a form that means the same from any folder."""
-    kept, names = dict(settings), {"preview", "draft", *shipped_names("models")}
+    kept, names = dict(settings), {"preview", *DRAFT_MODELS, *shipped_names("models")}
     if not isinstance(kept["model"], str | Path):
         kept["model"] = kept["model"].config.name
     if isinstance(kept.get("rig"), Rig):

@@ -18,7 +18,8 @@ from bridge.scene.views import Views
 from bridge.training.recordings import Recordings
 from generator.conditions import Conditions, coded_depth, depth_code
 
-_MOST_LEFT_OUT_S = 0.8
+_LEFT_OUT_S = (-0.2, 0.8)
+"""Frames nearer in time than a draw from this range give no points. Below 0 all do, as when the model is used."""
 
 
 def check_lidar(recordings: Recordings, names: Sequence[str], progress: bool) -> None:
@@ -36,13 +37,14 @@ def points_and_depth(
     """The conditions with points, and depth [T, V, H, W], for `seen`, which has some of the cameras of `recorded`."""
     height, width = conditions.layout.shape[-2:]
     world, instants = Accumulator(open_recording(recorded), (width, height)), Views(seen)
-    left_out_s, channels, depths = random.uniform(0, _MOST_LEFT_OUT_S), [], []
+    left_out_s, channels, depths = random.uniform(*_LEFT_OUT_S), [], []
     for frame in frames:
         time_s, views = float(seen.time_s[frame]), views_of(seen, instants, frame, (width, height))
         nearby = world.frames_at(time_s)
         gap_s = {other: abs(recorded.time_s[other] - time_s) for other in nearby}
-        others = sorted((other for other in nearby if gap_s[other] >= left_out_s), key=gap_s.__getitem__)
-        channels.append(point_channels(world.show_frames(others or nearby, views)))
+        least_s = min(left_out_s, max(gap_s.values()))
+        others = sorted((other for other in nearby if gap_s[other] >= least_s), key=gap_s.__getitem__)
+        channels.append(point_channels(world.show_frames(others, views)))
         truth = world.show_frames(nearby, views)
         depths.append([coded_depth(filled(depth_code(v.closeness)[..., None], v.support)[..., 0]) for v in truth])
     return with_points(conditions, channels), np.array(depths)

@@ -85,7 +85,7 @@ class Encoders:
             if cache:
                 vae_name = weights_digest([*vae.parameters(), torch.tensor([vae.scale, vae.shift])])
                 self._cache = DiskCache(cache / f"latents-{vae_name}-{size[0]}x{size[1]}")
-                text_name = weights_digest(weight for encoder in text.encoders for weight in encoder.parameters())
+                text_name = weights_digest(text.weights)
                 self._text = _CachedText(text, DiskCache(cache / f"text-{text_name}"))
 
     def latents(self, clip: Clip, random: Callable[[], torch.Generator]) -> Tensor:

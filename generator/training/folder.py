@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from generator.training.monitor import CURVES, PREVIEWS
 from generator.training.networks import Networks
 from generator.training.reading import DENOISER_FILE, PARTS_FILE
 from generator.training.recipe import Recipe
+from generator.training.run_settings import RunSettings
 
 CHECKPOINTS = "checkpoints"
 _MARKER, _UNREADABLE = "recipe.json", "unreadable.json"
@@ -33,7 +34,7 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def claimed(folder: Path, recipe: Recipe, overwrite: bool) -> Iterator[None]:
+def claimed(folder: Path, recipe: RunSettings, overwrite: bool, owned: Collection[str] = ()) -> Iterator[None]:
     """Keeps other runs out of the folder, which is new, emptied of an earlier run, or ready to resume."""
     lock = FileLock(folder / f"{SCRATCH_PREFIX}lock")
     try:
@@ -45,7 +46,7 @@ def claimed(folder: Path, recipe: Recipe, overwrite: bool) -> Iterator[None]:
         raise InputError(f"cannot be written: {error.strerror}", folder) from error
     try:
         if overwrite or not (folder / _MARKER).exists():
-            with atomic_folder(folder, _MARKER, overwrite, _RUN_FILES) as staged:
+            with atomic_folder(folder, _MARKER, overwrite, (*_RUN_FILES, *owned)) as staged:
                 (staged / _MARKER).touch()
         _write_text(folder / _MARKER, recipe.model_dump_json(indent=1))
         (folder / CHECKPOINTS).mkdir(exist_ok=True)
@@ -65,8 +66,8 @@ def export(recipe: Recipe, networks: Networks, folder: Path) -> None:
     if networks.draft_parts:
         files["draft_parts"] = Path(PARTS_FILE)
         _write_half(networks.draft_parts, folder / PARTS_FILE)
-        _write_yaml(networks.draft_parts.config, folder / _PARTS_SIZES)
-    _write_yaml(recipe.model.model_copy(update=files), folder / MODEL_FILE)
+        write_yaml(networks.draft_parts.config, folder / _PARTS_SIZES)
+    write_yaml(recipe.model.model_copy(update=files), folder / MODEL_FILE)
 
 
 def report_unreadable(pictures: dict[str, str], folder: Path) -> None:
@@ -82,7 +83,7 @@ def _write_half(module: nn.Module, path: Path) -> None:
     write_weights(path, tensors, durable=True)
 
 
-def _write_yaml(config: Config, path: Path) -> None:
+def write_yaml(config: Config, path: Path) -> None:
     data = config.model_dump(mode="json", exclude_none=True)
     _write_text(path, yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120))
 

@@ -16,10 +16,10 @@ from generator.training.loader import load
 from generator.training.monitor import Monitor
 from generator.training.objective import Objective
 from generator.training.processes import Processes, accumulating
-from generator.training.recipe import Recipe
-from generator.training.stage_config import StageConfig
+from generator.training.run_settings import RunSettings
+from generator.training.stage_config import Stage
 from generator.training.state import Checkpoint
-from generator.training.trainable import Trainable
+from generator.training.trainable import Trained
 from generator.training.update import Update
 
 _log = logging.getLogger("simreal")
@@ -30,10 +30,10 @@ class StageRun:
 
     def __init__(
         self,
-        recipe: Recipe,
-        stage: StageConfig,
+        recipe: RunSettings,
+        stage: Stage,
         objective: Objective,
-        trainable: Trainable,
+        trainable: Trained,
         checkpoint: Checkpoint,
         processes: Processes,
     ) -> None:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from generator.files import atomic_file
 from generator.training.preview import Preview
-from generator.training.stage_config import StageConfig
+from generator.training.stage_config import Stage
 
 CURVES, PREVIEWS = "tensorboard", "previews"
 _GIF_WIDTH = 1344
@@ -23,7 +23,7 @@ _GIF_WIDTH = 1344
 class Monitor:
     """A context manager. Steps are counted from 1 here: step n is what is known after n updates."""
 
-    def __init__(self, folder: Path, stage: StageConfig, done: int, progress: bool) -> None:
+    def __init__(self, folder: Path, stage: Stage, done: int, progress: bool) -> None:
         self._folder, self._name, self._time = folder, stage.name, time.monotonic()
         # A killed run has logged past its checkpoint. TensorBoard drops those points.
         self._writer = SummaryWriter(str(folder / CURVES / stage.name), purge_step=done + 1, flush_secs=30)

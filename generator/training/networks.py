@@ -40,8 +40,7 @@ class Networks:
 
     def blocks(self) -> list[nn.Module]:
         """The denoiser's joint, temporal and cross-view blocks."""
-        net = self.denoiser
-        return [*net.transformer_blocks, *net.temporal_transformer_blocks, *net.crossview_transformer_blocks]
+        return [*self.denoiser.block_modules()]
 
 
 class Start:

@@ -11,7 +11,8 @@ from torch import nn
 from generator.training.data import Clip, ClipSource, Key
 from generator.training.preview import Preview
 from generator.training.recipe import Recipe
-from generator.training.stage_config import Request, StageConfig
+from generator.training.run_settings import RunSettings
+from generator.training.stage_config import Request, Stage, StageConfig
 from generator.training.streams import Plan, Stream
 
 PLAN, CLIPS, NOISE, POSTERIOR, LORA, PREVIEW = range(6)
@@ -39,7 +40,7 @@ class Objective(Protocol):
     def preview(self) -> Preview | None: ...
 
 
-def stage_key(recipe: Recipe, stage: StageConfig) -> Key:
+def stage_key(recipe: RunSettings, stage: Stage) -> Key:
     return recipe.seed, zlib.crc32(stage.name.encode())
 
 

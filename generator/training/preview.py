@@ -11,9 +11,8 @@ from torch import nn
 from torch.distributed.fsdp import FSDPModule
 
 from generator.model.depth import for_denoiser
-from generator.sampling.flow import denoise, window_velocity
+from generator.sampling.flow import denoise_batch
 from generator.sampling.pixels import decode_frames
-from generator.sampling.schedule import sampling_sigmas
 from generator.training.data import Clip
 from generator.training.economy import autocast
 from generator.training.networks import Networks
@@ -38,8 +37,7 @@ def make_preview(
     with _gathered(model), torch.compiler.set_stance("force_eager"), autocast(device, recipe.precision):
         batch = make_batch()
         noise = torch.randn(batch.clean.shape, generator=torch.Generator().manual_seed(recipe.seed)).to(device)
-        velocity = window_velocity(networks.denoiser, batch.inputs, batch.empty_text, sampling)
-        latents = denoise(velocity, noise, noise[:, :0], sampling_sigmas(networks.shift, sampling.steps), lambda: None)
+        latents = denoise_batch(networks.denoiser, batch.inputs, batch.empty_text, sampling, noise, networks.shift)
     # A picture that overflowed is no reason to end the run.
     rows = [
         clip.images[:, view_order(clip.conditions)],

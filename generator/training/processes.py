@@ -19,7 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from generator.errors import InputError
 from generator.settings import default_device
-from generator.training.recipe import Recipe
+from generator.training.run_settings import RunSettings
 
 _log = logging.getLogger("simreal")
 _PATIENCE = timedelta(hours=2)
@@ -31,7 +31,7 @@ class Processes:
     """accelerate joins the processes and gives each its device. Its `Accelerator` is not used: that fixes one precision
     and one sharding for the life of a process, and has neither FSDP nor loss scaling on a CPU, where the tests run."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: RunSettings) -> None:
         if os.environ.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true":
             raise InputError("DeepSpeed is not supported; launch without it, and set `parallel: fsdp` to shard")
         cpu = default_device() == "cpu" or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"

@@ -8,16 +8,16 @@ import yaml
 
 from generator.config import find_config, overlay, read_yaml, shipped_names
 from generator.errors import InputError
-from generator.settings import find_model
+from generator.settings import DRAFT_MODELS, find_model
 
 DENOISER_FILE, PARTS_FILE = "denoiser.safetensors", "parts.safetensors"
 CHECKPOINT_STARTS = ("checkpoint", "layout_only")
 Data = dict[str, Any]
 
 
-def recipe_data(path: Path, changes: Sequence[str]) -> Data:
+def recipe_data(path: Path, changes: Sequence[str], kind: str = "training") -> Data:
     """Each change is KEY=VALUE, with dots between nested keys and the value in YAML."""
-    data = _read(path, ())
+    data = _read(path, (), kind)
     for change in changes:
         data = _changed(data, _anchored(_parse(change), Path.cwd()), "--set")
     if isinstance(data.get("data"), dict):
@@ -31,7 +31,7 @@ def recipe_data(path: Path, changes: Sequence[str]) -> Data:
     return data
 
 
-def _read(path: Path, extended_by: tuple[Path, ...]) -> Data:
+def _read(path: Path, extended_by: tuple[Path, ...], kind: str) -> Data:
     if path.resolve() in extended_by:
         raise InputError("the files extend each other in a circle", path, "extends")
     if not isinstance(data := read_yaml(path), dict):
@@ -42,14 +42,12 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> Data:
         return data
     name = str(data.pop("extends") or "")
     try:
-        parent = find_config(
-            "training", name if name.lower() in shipped_names("training") else folder / Path(name).expanduser()
-        )
+        parent = find_config(kind, name if name.lower() in shipped_names(kind) else folder / Path(name).expanduser())
     except InputError:
         raise InputError(
-            f"{name!r} is neither a file nor one of {', '.join(shipped_names('training'))}", path, "extends"
+            f"{name!r} is neither a file nor one of {', '.join(shipped_names(kind))}", path, "extends"
         ) from None
-    base = _read(parent, (*extended_by, path.resolve()))
+    base = _read(parent, (*extended_by, path.resolve()), kind)
     if isinstance(base.get("model"), dict):
         base["model"].pop("name", None)
     return _changed(base, data, path)
@@ -103,7 +101,7 @@ def _anchored(data: Data, folder: Path) -> Data:
             config["captioner"] = str(local)
     if isinstance(model, dict) and "extends" in model:
         name = str(model["extends"])
-        if name.lower() not in ("auto", "draft", *shipped_names("models")):
+        if name.lower() not in ("auto", *DRAFT_MODELS, *shipped_names("models")):
             model["extends"] = folder / Path(name).expanduser()
     return data
 

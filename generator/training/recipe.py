@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
-from generator.config import Config, find_config, validate
+from generator.config import find_config, validate
 from generator.draft.config import PartsConfig
 from generator.errors import InputError
 from generator.settings import ModelConfig
 from generator.training.datasets import DataSet
 from generator.training.reading import CHECKPOINT_STARTS, recipe_data
+from generator.training.run_settings import RunSettings
 from generator.training.stage_config import AutoencoderStage, DenoiserStage, StageConfig
 
 
-class Recipe(Config):
+class Recipe(RunSettings):
     model: ModelConfig
     """The model to start from. The run's `model.yaml` says the same, but names the trained weights."""
     start: Literal["checkpoint", "layout_only", "sd3", "scratch"]
@@ -27,23 +28,13 @@ class Recipe(Config):
     data: dict[str, DataSet] = Field(min_length=1)
     stages: tuple[StageConfig, ...] = Field(min_length=1)
     """Each goes on from the weights of the one before."""
-    seed: int = Field(0, ge=0, lt=2**63)
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
-    """Of the passes through the network. The weights that are trained stay in float32."""
-    parallel: Literal["ddp", "fsdp"] = "ddp"
-    """Whether each of several processes holds the whole model, or a shard of it."""
     gradient_checkpointing: bool = False
     offload_text: bool = False
     """SD3's text encoders rest in main memory between steps."""
     cache: Path | None = None
     """A folder for the outputs of SD3's VAE and text encoders."""
-    workers: int = Field(0, ge=0, le=256)
-    """Processes that make clips ahead for each training process."""
     compile: bool = False
     """Use torch.compile, which needs a C++ compiler."""
-    save_every: PositiveInt = 200
-    preview_every: NonNegativeInt = 1000
-    """0 for no previews."""
 
     @property
     def reads_checkpoint(self) -> bool:
@@ -54,6 +45,22 @@ class Recipe(Config):
         return {
             name: weight or self.data[name].weight for name, weight in (stage.data or dict.fromkeys(self.data)).items()
         }
+
+    def settings_of(self, number: int) -> dict[str, Any]:
+        stages = self.stages[: number + 1]
+        include: dict[str, Any] = {
+            "model": {"size", "denoiser", "checkpoint", "base", "draft_parts"},
+            "data": {name for stage in stages for name in self.weights_of(stage)},
+            "stages": set(range(len(stages))),
+        } | dict.fromkeys(("start", "parts", "seed"), True)
+        settings = self.model_dump(mode="json", include=include, exclude_defaults=True)
+        if self.model.sampling.empty_layout:
+            settings["model"]["empty_layout"] = self.model.sampling.empty_layout
+        del settings["stages"][-1]["schedule"]["steps"]
+        for stage in settings["stages"]:
+            for shape in stage.get("batches", ()):
+                shape.pop("clips_at_once", None)
+        return settings
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -109,7 +116,7 @@ def read_recipe(name_or_path: str | Path, changes: Sequence[str] = ()) -> Recipe
     try:
         return _with_the_models_noise(validate(Recipe, data, path))
     except InputError as error:
-        raise InputError(error.cause, path, _as_written(str(error.place), data)) from None
+        raise InputError(error.cause, path, as_written(str(error.place), data)) from None
 
 
 def _with_the_models_noise(recipe: Recipe) -> Recipe:
@@ -123,7 +130,7 @@ def _with_the_models_noise(recipe: Recipe) -> Recipe:
     return recipe.model_copy(update={"stages": tuple(stages)})
 
 
-def _as_written(place: str, data: dict[str, Any]) -> str:
+def as_written(place: str, data: dict[str, Any]) -> str:
     """A key as `--set` takes it: without the kind that pydantic puts after a data set or stage, and that by name."""
     parts = place.split(".")
     if parts[0] in ("data", "stages"):

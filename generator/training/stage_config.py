@@ -37,7 +37,7 @@ class OptimizerConfig(Config):
     max_gradient_norm: PositiveFloat | None = None
 
 
-class _Stage(Config):
+class Stage(Config):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=64)
     """Names the stage's checkpoint and curves, and seeds its random numbers."""
     data: Annotated[dict[str, PositiveFloat | None], Field(min_length=1)] | None = None
@@ -51,7 +51,7 @@ class _Stage(Config):
         return dict.fromkeys(map(str, data)) if isinstance(data, list) else data
 
 
-class AutoencoderStage(_Stage):
+class AutoencoderStage(Stage):
     trains: Literal["autoencoder", "decoder"]
     """`decoder` keeps the latents as they are, so that the denoiser need not be trained again."""
     batch: PositiveInt
@@ -93,7 +93,7 @@ class LoraConfig(Config):
     )
 
 
-class DenoiserStage(_Stage):
+class DenoiserStage(Stage):
     trains: Literal["new_modules", "new_modules_and_adapter", "everything", "lora"]
     """New modules are the temporal and cross-view blocks, their mixers, and the camera and index embeddings."""
     lora: LoraConfig = LoraConfig()

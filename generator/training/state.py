@@ -18,7 +18,7 @@ from torch import Tensor
 from generator.checkpoints import write_weights
 from generator.errors import InputError
 from generator.training.processes import placed_like, whole
-from generator.training.recipe import Recipe
+from generator.training.run_settings import RunSettings
 from generator.training.trainable import Weights
 from generator.training.update import Update
 
@@ -36,8 +36,8 @@ class History:
 class Checkpoint:
     """Of the recipe's stage with that number."""
 
-    def __init__(self, recipe: Recipe, number: int, folder: Path) -> None:
-        self._stage, self._settings = recipe.stages[number], _settings(recipe, number)
+    def __init__(self, recipe: RunSettings, number: int, folder: Path) -> None:
+        self._stage, self._settings = recipe.stages[number], recipe.settings_of(number)
         self.path = folder / f"{self._stage.name}.state.safetensors"
 
     def history(self) -> History:
@@ -93,24 +93,6 @@ class Checkpoint:
                 yield file, notes
         except SafetensorError as error:
             raise InputError(f"is damaged ({error}); delete it to train this stage again", self.path) from error
-
-
-def _settings(recipe: Recipe, number: int) -> dict[str, Any]:
-    """All that a stage's weights depend on, but for its own number of steps, so that a run can be lengthened."""
-    stages = recipe.stages[: number + 1]
-    include: dict[str, Any] = {
-        "model": {"size", "denoiser", "checkpoint", "base", "draft_parts"},
-        "data": {name for stage in stages for name in recipe.weights_of(stage)},
-        "stages": set(range(len(stages))),
-    } | dict.fromkeys(("start", "parts", "seed"), True)
-    settings = recipe.model_dump(mode="json", include=include, exclude_defaults=True)
-    if recipe.model.sampling.empty_layout:
-        settings["model"]["empty_layout"] = recipe.model.sampling.empty_layout
-    del settings["stages"][-1]["schedule"]["steps"]
-    for stage in settings["stages"]:
-        for shape in stage.get("batches", ()):
-            shape.pop("clips_at_once", None)
-    return settings
 
 
 def _first_difference(old: Any, new: Any, key: str = "") -> str | None:

@@ -1,6 +1,6 @@
 """Which weights a stage trains."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 from torch import nn
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     import peft
 
 Weights = dict[str, nn.Parameter]
+
+
+class Trained(Protocol):
+    """What the loop needs of a `Trainable`."""
+
+    frozen_digest: str
+
+    def weights(self) -> Weights: ...
 
 
 class Trainable:
