@@ -12,7 +12,6 @@ from typing import Any, get_args
 
 from bridge.batch.sources import absolute
 from bridge.jobs.formats import Format
-from bridge.jobs.model import checked_speed
 from bridge.jobs.output import file_hash
 from bridge.jobs.verify import Verification
 from bridge.loading import load
@@ -26,7 +25,7 @@ from bridge.sources.openscenario import EgoDriver
 from generator.config import find_config, shipped_names
 from generator.draft.config import parts_config_file
 from generator.errors import InputError, check_seed
-from generator.settings import ModelConfig, Preset
+from generator.settings import ModelConfig, Preset, read_accelerations, read_preset
 
 MAX_JOBS = 100_000
 
@@ -81,9 +80,10 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := options.keys() - defaults.keys():
         raise InputError(f"is not an option of batch {command}", place=min(unknown))
     chosen = {name: value for name, value in options.items() if value != defaults[name]}
-    preset, accelerate = checked_speed(chosen.pop("preset", None), chosen.pop("accelerate", ()))
-    chosen |= {"preset": preset} if preset not in (None, Preset.EXACT) else {}
-    chosen |= {"accelerate": list(accelerate)} if accelerate else {}
+    if (preset := read_preset(chosen.pop("preset", Preset.EXACT))) != Preset.EXACT:
+        chosen["preset"] = preset
+    if accelerate := read_accelerations(chosen.pop("accelerate", ())):
+        chosen["accelerate"] = list(accelerate)
     if Verification.among(chosen).detector is not None:
         if not isinstance(chosen["detector"], str | Path):
             raise InputError("a batch needs a name or a file, which each worker can load", place="detector")

@@ -1,5 +1,7 @@
 """The commands, and how their faults become one line and an exit status."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -59,7 +61,11 @@ class _Terminal(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        # The process is ours. By default the collector walks torch's objects for a second, as they load and at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        arguments = sys.argv[1:]
     log, terminal = logging.getLogger("simreal"), _Terminal()
     log.setLevel(logging.INFO)
     log.addHandler(terminal)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def check(
     source: options.Source,
     model: options.Model = "auto",
+    preset: options.Preset = None,
     scene: options.Scene = None,
     rig: options.Rig = None,
     seconds: options.Seconds = None,
@@ -26,7 +27,7 @@ def check(
 ) -> None:
     """Say what a source holds, what the video would lack and how much work it is. No model is loaded."""
     shared = options.played(seconds, fps, map, ego, assignments, ego_driver)
-    findings = bridge.check(source, model=model, scene=scene, rig=rig, **shared)
+    findings = bridge.check(source, model=model, preset=preset or "exact", scene=scene, rig=rig, **shared)
     print(printable(findings.source))
     if findings.cases > 1:
         print(f"Case 1 of {findings.cases:,}; `simreal batch` runs them all.")

@@ -14,7 +14,7 @@ from bridge.sources.openscenario import unsupported_elements
 from bridge.sources.openscenario.variations import first_case
 from generator.errors import InputError
 from generator.sampling.windows import denoising_steps, plan_windows
-from generator.settings import ModelConfig, find_model
+from generator.settings import ModelConfig, find_model, read_preset
 
 _AUTO_MODELS = ("unimlvg", "draft")
 """Telling which of them `auto` means would take longer than all the rest."""
@@ -69,9 +69,12 @@ class Findings:
         return self.frames / self.fps
 
 
-def check(source: str | Path, *, model: str | Path = "auto", **options: Unpack[SourceOptions]) -> Findings:
+def check(
+    source: str | Path, *, model: str | Path = "auto", preset: str = "exact", **options: Unpack[SourceOptions]
+) -> Findings:
     """`options` are those of `bridge.load`. Of `model`, only the settings file is read."""
-    configs = [find_model(name) for name in (_AUTO_MODELS if str(model).lower() == "auto" else [model])]
+    models = _AUTO_MODELS if str(model).lower() == "auto" else [model]
+    configs = [find_model(name).with_preset(read_preset(preset)) for name in models]
     path = played = find_source(source)
     case = first_case(path, options.get("parameters")) if is_scenario_file(path) else None
     cases = case.cases if case else 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import generator
 from bridge.jobs.output import Output, log
 from generator.errors import InputError
-from generator.settings import Acceleration, Preset, choose_model, find_model, introduction
+from generator.settings import Preset, choose_model, find_model, introduction, read_accelerations, read_preset
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -17,12 +17,13 @@ class ModelRequest:
     """A model's name or path, or one that is loaded already and keeps its own preset."""
 
     def __init__(self, model: "str | Path | Generator", preset: str | None = None, accelerate: Iterable[str] = ()):
-        self._preset, self._accelerate = checked_speed(preset, accelerate)
+        self._preset, self._accelerate = read_preset(preset or Preset.EXACT), read_accelerations(accelerate)
         self.model, self._reason = model, None
         if isinstance(model, str | Path):
             choice = choose_model(model)
-            self.model, self._reason, self.config = choice.model, choice.reason, find_model(choice.model)
-        elif self._preset in (None, model.preset) and set(self._accelerate) <= set(model.accelerate):
+            self.model, self._reason = choice.model, choice.reason
+            self.config = find_model(choice.model).with_preset(self._preset)
+        elif (preset is None or self._preset == model.preset) and set(self._accelerate) <= set(model.accelerate):
             self.config = model.config
         else:
             raise InputError("a loaded model keeps its own preset and accelerations; give them to generator.load")
@@ -32,17 +33,8 @@ class ModelRequest:
 
     def load(self) -> "Generator":
         if isinstance(self.model, str | Path):
-            return generator.load(self.model, preset=self._preset or Preset.EXACT, accelerate=self._accelerate)
+            return generator.load(self.model, preset=self._preset, accelerate=self._accelerate)
         return self.model
-
-
-def checked_speed(preset: str | None, accelerate: Iterable[str]) -> tuple[Preset | None, tuple[Acceleration, ...]]:
-    if preset not in (None, *Preset):
-        raise InputError(f"{preset!r} is not one of {', '.join(Preset)}", place="preset")
-    names = sorted({accelerate} if isinstance(accelerate, str) else set(accelerate))
-    if unknown := [name for name in names if name not in list(Acceleration)]:
-        raise InputError(f"{unknown[0]!r} is not one of {', '.join(Acceleration)}", place="accelerate")
-    return None if preset is None else Preset(preset), tuple(map(Acceleration, names))
 
 
 def describe_model(output: Output, model: "Generator", seed: int) -> None:

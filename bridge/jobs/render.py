@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -125,9 +126,8 @@ def _film(
             bar.total = total
             bar.update(done - bar.n)
 
-        for frames in model.stream(projector, seed=seed, **given | {"progress": advance}):
-            for views in frames:
-                videos.append(views)
+        for views in chain.from_iterable(model.stream(projector, seed=seed, **given | {"progress": advance})):
+            videos.append(views)
 
 
 def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
