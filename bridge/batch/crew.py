@@ -6,7 +6,7 @@ from bridge.batch.schedule import Pool
 from bridge.batch.sources import absolute
 from bridge.jobs.output import log
 from generator.config import shipped_names
-from generator.settings import ModelConfig, choose_model, find_model, introduction
+from generator.settings import DRAFT_MODELS, ModelConfig, choose_model, find_model, introduction
 
 MAX_WORKERS = 1024
 
@@ -29,7 +29,7 @@ def choose_crew(pool: Pool, model: str | None, jobs: int | None, one_simulator: 
         gpus = pool.gpus()
         choice = choose_model(model, "cuda" if gpus else "cpu")
         config, model = find_model(choice.model), str(choice.model)
-        if model.lower() not in ("draft", *shipped_names("models")):
+        if model.lower() not in (*DRAFT_MODELS, *shipped_names("models")):
             model = str(absolute(model))
         log.info(introduction(config, choice.reason))
         if gpus:

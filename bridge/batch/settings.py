@@ -38,7 +38,7 @@ _SPEED_DEFAULTS = {"preset": None, "accelerate": ()}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
     "render": {
-        **dict.fromkeys(("prompt", "reference", "video", "strength")),
+        **dict.fromkeys(("prompt", "reference", "video", "strength", "shift")),
         **_SPEED_DEFAULTS,
         **asdict(Verification()),
         **_SOURCE_DEFAULTS,

@@ -92,6 +92,7 @@ def render(
     ray: Ray = None,
     job_timeout: JobTimeout = None,
     prompt: options.Prompt = None,
+    shift: options.Shift = None,
     reference: options.Reference = None,
     video: options.Video = None,
     strength: options.Strength = None,
@@ -119,7 +120,7 @@ def render(
     given |= {"model": model, "seeds": seeds or (), "prompt": prompt, "reference": reference, "video": video}
     given |= {"verify": verify, "detector": detector, "min_adherence": min_adherence, "retries": retries}
     given |= {"verify_every": verify_every, "preset": preset, "accelerate": accelerate or ()}
-    given |= {"strength": strength, "sim": sim, "host": host, "port": port, "timeout": timeout}
+    given |= {"strength": strength, "shift": shift, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "render",
         sources,

@@ -89,6 +89,9 @@ Video = Annotated[
         help="Restyle videos: <camera>.mp4, or an output folder. `recorded`: a data set's own.",
     ),
 ]
+Shift = Annotated[
+    float | None, Option("--shift", metavar="METRES", help="Drive that far to the left; negative is to the right.")
+]
 Strength = Annotated[
     float | None, Option("--strength", metavar="0..1", help="How far --video is changed (default 0.8).")
 ]

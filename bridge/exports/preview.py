@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from bridge.exports.pictures import write_views
+from bridge.exports.pictures import write_depth, write_views
 from bridge.exports.video import RigVideos
 from bridge.labels import write_labels
 from bridge.projection.preview import Preview
@@ -18,7 +18,6 @@ _MOST = np.iinfo(np.uint16).max
 
 
 def write_preview(scene: Scene, folder: Path, progress: bool) -> None:
-    """Depth is in centimetres, with 0 for the sky and for all that is too far for 16 bits."""
     preview = Preview(scene, DEFAULT_SIZE)
     if len(preview.tracks) > _MOST:
         raise InputError(f"an instance mask can number {_MOST} objects, but the scene has {len(preview.tracks)}")
@@ -29,6 +28,5 @@ def write_preview(scene: Scene, folder: Path, progress: bool) -> None:
         for frame in tqdm(range(scene.frames), desc="preview", unit="frame", disable=not progress):
             videos.append(preview.color(frame))
             masks = preview.masks(frame)
-            depth_cm = np.rint(masks.depth * 100)
-            write_views(folder / "depth", scene.rig, frame, np.where(depth_cm <= _MOST, depth_cm, 0).astype(np.uint16))
+            write_depth(folder / "depth", scene.rig, frame, masks.depth)
             write_views(folder / "instance", scene.rig, frame, masks.instance.astype(np.uint16))

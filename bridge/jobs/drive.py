@@ -218,6 +218,7 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
         return
     assert isinstance(episode.imager, ModelImager)
     describe_model(output, episode.model, settings["seed"])
+    output.record["points"] = episode.world and episode.world.kind
     unsaid = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
     for warning in [*episode.model.warnings(episode.imager.conditions), *unsaid]:
         output.warn(warning)

@@ -18,18 +18,22 @@ class ModelRequest:
 
     def __init__(self, model: "str | Path | Generator", preset: str | None = None, accelerate: Iterable[str] = ()):
         self._preset, self._accelerate = read_preset(preset or Preset.EXACT), read_accelerations(accelerate)
-        self.model, self._reason = model, None
+        self.model = model
+        self.reason: str | None = None
+        """Why `auto` picked the model."""
         if isinstance(model, str | Path):
             choice = choose_model(model)
-            self.model, self._reason = choice.model, choice.reason
-            self.config = find_model(choice.model).with_preset(self._preset)
+            self.choose(choice.model, choice.reason)
         elif (preset is None or self._preset == model.preset) and set(self._accelerate) <= set(model.accelerate):
             self.config = model.config
         else:
             raise InputError("a loaded model keeps its own preset and accelerations; give them to generator.load")
 
+    def choose(self, model: str | Path, reason: str | None) -> None:
+        self.model, self.reason, self.config = model, reason, find_model(model).with_preset(self._preset)
+
     def introduce(self) -> None:
-        log.info(introduction(self.config, self._reason))
+        log.info(introduction(self.config, self.reason))
 
     def load(self) -> "Generator":
         if isinstance(self.model, str | Path):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,9 +11,9 @@ from tqdm import tqdm
 from bridge.exports.video import RigVideos
 from bridge.jobs.model import ModelRequest, describe_model
 from bridge.jobs.output import Output, output_folder
-from bridge.jobs.source import SourceOptions, load_into
+from bridge.jobs.shift import Conditioner, check_footage, conditions_for, load_shifted, pictures
+from bridge.jobs.source import SourceOptions
 from bridge.jobs.verify import Verification
-from bridge.projection import Projector
 from bridge.projection.styles import undrawn_objects
 from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
@@ -36,6 +35,7 @@ def render(
     accelerate: Iterable[str] = (),
     seed: int = 0,
     prompt: str | None = None,
+    shift: float | None = None,
     reference: str | Path | None = None,
     video: str | Path | None = None,
     strength: float | None = None,
@@ -53,23 +53,26 @@ def render(
     `model` may be one that `generator.load` has loaded. `reference` is a folder of real first frames, and `video` one
     of videos to restyle to the degree `strength`; both hold files named after the cameras. Either may be
     `"recorded"`, for a data set's own pictures. With `verify`, `detector` judges the video. A clip that scores less
-    than `min_adherence` is flagged, and made again with up to `retries` other seeds.
+    than `min_adherence` is flagged, and made again with up to `retries` other seeds. `shift` moves the ego that
+    many metres to its left.
     """
     if options.get("fps") is None:
         options["fps"] = DEFAULT_FPS
     settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
+    settings["shift"] = shift
+    check_footage(shift, reference=reference, video=video)
     check = Verification(verify, detector, min_adherence, retries, verify_every)
     with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
         # Everything that can be wrong with the input is found before the weights are downloaded or loaded.
         request = ModelRequest(model, preset, accelerate)
-        scene = load_into(output, source, options)
+        scene, world = load_shifted(output, request, source, options, shift)
         footage = partial(_footage, stack, output, scene, request.config, reference, video)
         opened = [footage()]
         request.introduce()
         with output.timed("model"):
             judge = check.loaded_judge() if check else None
             loaded = request.load()
-        projector = Projector(scene, loaded.size, prompt)
+        projector = conditions_for(output, scene, world, loaded, prompt)
         describe_model(output, loaded, seed)
         for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, loaded.config, prompt)]:
             output.warn(warning)
@@ -114,7 +117,7 @@ def _footage(
 
 
 def _film(
-    output: Output, scene: Scene, model: "Generator", projector: Projector, seed: int, given: "Options", progress: bool
+    output: Output, scene: Scene, model: "Generator", source: Conditioner, seed: int, given: "Options", progress: bool
 ) -> None:
     with (
         output.timed("video"),
@@ -126,7 +129,7 @@ def _film(
             bar.total = total
             bar.update(done - bar.n)
 
-        for views in chain.from_iterable(model.stream(projector, seed=seed, **given | {"progress": advance})):
+        for views in pictures(output, scene, model, source, seed, **given | {"progress": advance}):
             videos.append(views)
 
 
@@ -140,7 +143,7 @@ def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[st
         yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
 
 
-def _prompt_changes(scene: Scene, projector: Projector) -> dict[str, list[dict[str, Any]]]:
+def _prompt_changes(scene: Scene, projector: Conditioner) -> dict[str, list[dict[str, Any]]]:
     """For each camera, every prompt with the frame at which it takes over."""
     changes: dict[str, list[dict[str, Any]]] = {camera.name: [] for camera in scene.rig.cameras}
     for frame in range(scene.frames):

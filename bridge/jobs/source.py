@@ -32,10 +32,12 @@ class SourceOptions(TypedDict, total=False):
 def load_into(output: Output, source: str | Path, options: SourceOptions) -> Scene:
     """Loads the scene and stores it in the output."""
     with output.timed("scene"):
-        scene = load(source, **options)
-        given = [
-            Path(option) for option in (options.get("rig"), options.get("weather")) if isinstance(option, str | Path)
-        ]
-        files = (*scene.origin.files, *(path for path in given if path.is_file()))
-        output.store(replace(scene, origin=replace(scene.origin, files=files)))
+        store_scene(output, scene := load(source, **options), options)
     return scene
+
+
+def store_scene(output: Output, scene: Scene, options: SourceOptions) -> None:
+    """With the files that `options` name among its inputs."""
+    given = [Path(option) for option in (options.get("rig"), options.get("weather")) if isinstance(option, str | Path)]
+    files = (*scene.origin.files, *(path for path in given if path.is_file()))
+    output.store(replace(scene, origin=replace(scene.origin, files=files)))

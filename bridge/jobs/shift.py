@@ -1,0 +1,108 @@
+"""What `render` does for `--shift`, and for a model that takes points."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bridge.exports.pictures import write_depth
+from bridge.jobs.model import ModelRequest
+from bridge.jobs.output import Output
+from bridge.jobs.source import SourceOptions, store_scene
+from bridge.loading import load
+from bridge.points import Accumulator, NoPoints, PointProjector, World, open_world, shifted
+from bridge.points.accumulation import REACH_S
+from bridge.points.shifting import run_into
+from bridge.projection import Projector
+from bridge.scene import Scene
+from bridge.sources.datasets.base import listed
+from bridge.sources.footage import names_recorded
+from generator.conditions import ConditionSource
+from generator.errors import InputError
+
+if TYPE_CHECKING:
+    from generator.sampling.video import Generator, Options
+
+Conditioner = Projector | PointProjector
+
+_DRAFT, _DRAFT_SHIFT = "draft", "draft-shift"
+
+
+def check_footage(shift: float | None, **footage: str | Path | None) -> None:
+    """`footage` has the values of the options that may name the source's own pictures."""
+    for option, value in footage.items():
+        if shift and value is not None and names_recorded(value):
+            raise InputError("the recorded pictures were not taken from the shifted path", place=f"--{option}")
+
+
+def load_shifted(
+    output: Output, request: ModelRequest, source: str | Path, options: SourceOptions, shift: float | None
+) -> tuple[Scene, World | None]:
+    """The scene to film, which is stored in the output, and what the source recorded if the model takes that."""
+    with output.timed("scene"):
+        recorded = load(source, **options)
+        scene, world = shifted(recorded, shift or 0), _world(request, source, options, recorded, shift)
+        store_scene(output, scene, options)
+    return scene, world
+
+
+def _world(
+    request: ModelRequest, source: str | Path, options: SourceOptions, scene: Scene, shift: float | None
+) -> World | None:
+    """For a shift of a source with points, `request` changes from the draft that `auto` picked to the one for them."""
+    is_open = shift is not None and request.reason is not None and request.model == _DRAFT
+    if not (is_open or request.config.denoiser.takes_points):
+        return None
+    # Other cameras part a scene from its recordings.
+    if options.get("rig") is not None and "lidar" in scene.origin.absent:
+        scene = load(source, **options | {"rig": None})
+    try:
+        world = open_world(scene, request.config.size)
+    except NoPoints as error:
+        if is_open:
+            return None
+        raise NoPoints(f"model {request.config.name} needs points, but {error.cause}", source) from None
+    if is_open:
+        request.choose(_DRAFT_SHIFT, f"{request.reason}, and the source has {world.kind} to shift")
+    return world
+
+
+def conditions_for(
+    output: Output, scene: Scene, world: World | None, model: "Generator", prompt: str | None
+) -> Conditioner:
+    """Also says in `run.json` what the model is given of the shifted `scene`, and warns of what will look wrong."""
+    settings = output.record["settings"]
+    shift = settings.get("shift") or 0.0
+    output.record |= {"shift_m": shift, "points": world and world.kind}
+    if shift and len(hit := run_into(scene)):
+        names = listed(list(dict.fromkeys(hit.name)))
+        output.warn(f"the shifted ego runs into {names}, first at {scene.time_s[hit.frame[0]]:g} s")
+    if world is None:
+        if shift:
+            output.warn(f"{model.name} takes no points, so only the layout is shifted and the look is made up anew")
+        return Projector(scene, model.size, prompt)
+    if prompt or settings.get("weather"):
+        output.warn("the points keep the recorded light and weather, which the model follows more than its prompt")
+    if isinstance(world, Accumulator) and (far := sum(world.gap_s(time_s) > REACH_S for time_s in scene.time_s)):
+        output.warn(
+            f"{far} of {scene.frames} frames have no points within {REACH_S:g} s, and show the nearest there are"
+        )
+    return PointProjector(scene, world, model.size, prompt)
+
+
+def pictures(
+    output: Output, scene: Scene, model: "Generator", source: ConditionSource, seed: int, **options: Unpack["Options"]
+) -> Iterator[NDArray[np.uint8]]:
+    """Each frame's views. If the model makes depth, that is written to the output meanwhile."""
+    from generator.sampling.depth import makes_depth, stream_rgbd
+
+    if not makes_depth(model.config):
+        yield from (views for frames in model.stream(source, seed=seed, **options) for views in frames)
+        return
+    output.record["depth"] = "made by the model"
+    made = (frame for run in stream_rgbd(model, source, seed=seed, **options) for frame in zip(*run, strict=True))
+    for frame, (views, depth) in enumerate(made):
+        write_depth(output.folder / "depth", scene.rig, frame, depth)
+        yield views
