@@ -8,6 +8,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn.functional import pad
 
 from generator.errors import InputError
 from generator.files import atomic_file
@@ -81,10 +82,14 @@ class Gaussians:
             rotations=self.rotations.index_copy(0, carried, turned),
             body=torch.full_like(self.body, STATIC),
         )
-        absent = carried[origin_from_body[body, 0, 0].isnan()]
-        return (
-            moved[torch.ones_like(self.body, dtype=torch.bool).index_fill(0, absent, False)] if len(absent) else moved
-        )
+        rows = self.present(origin_from_body)
+        return moved if len(rows) == len(self) else moved[rows]
+
+    def present(self, origin_from_body: Tensor) -> Tensor:
+        """The numbers of those that `placed` keeps."""
+        # `STATIC` is the index of the last entry.
+        there = pad(origin_from_body[:, 0, 0], (0, 1)).isfinite()
+        return there[self.body].nonzero()[:, 0]
 
     def save(self, path: str | Path) -> None:
         """As safetensors."""

@@ -15,7 +15,7 @@ from torch.nn.functional import pad, threshold_
 
 TILE = 4
 MIN_ALPHA, MAX_ALPHA, MIN_TRANSMITTANCE = 1 / 255, 0.999, 1e-4
-_BATCH_PAIRS = 6144
+_BATCH_PAIRS = 12_000
 _FAINT = -20.0
 """A logarithm of alpha far under the least that counts. Much lower ones make `exp` slow."""
 
