@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bridge.loading import load as load
     from bridge.loop.control import AgentError as AgentError
     from bridge.projection import project as project
+    from bridge.reconstruction.job import reconstruct as reconstruct
+    from bridge.reconstruction.search import query as query
     from bridge.scene import Scene as Scene
     from bridge.sources.carla.connection import SimulatorError as SimulatorError
     from generator.errors import InputError as InputError
@@ -42,6 +44,8 @@ _HOMES = {
     "load": "bridge.loading",
     "load_judge": "bridge.evaluation.adherence",
     "project": "bridge.projection",
+    "query": "bridge.reconstruction.search",
+    "reconstruct": "bridge.reconstruction.job",
     "record": "bridge.jobs.record",
     "render": "bridge.jobs.render",
     "run_batch": "bridge.batch.run",

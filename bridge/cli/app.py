@@ -16,6 +16,7 @@ from bridge.cli.check import check
 from bridge.cli.convert import convert
 from bridge.cli.drive import drive
 from bridge.cli.evaluate import evaluate
+from bridge.cli.reconstruct import query, reconstruct
 from bridge.cli.record import record
 from bridge.cli.render import render
 from bridge.cli.scenarios import scenarios
@@ -27,7 +28,7 @@ from generator.errors import InputError
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, drive, view, check, scenarios, record, train):
+for command in (render, convert, drive, view, check, scenarios, record, train, reconstruct, query):
     app.command()(command)
 app.add_typer(batch, name="batch")
 app.add_typer(evaluate, name="eval")

@@ -24,7 +24,7 @@ from generator.files import atomic_folder
 
 MAX_HASHED_BYTES = 64 << 20
 """A data set's files can be gigabytes, of which a scene reads a small part."""
-_LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla")
+_LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla", "gsplat")
 
 log = logging.getLogger("simreal")
 
