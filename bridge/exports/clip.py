@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from bridge.exports.footage import Footage, Size
+from bridge.exports.footage import Footage
 from bridge.scene import Scene
 
 T = TypeVar("T")
@@ -25,8 +25,6 @@ class Clip:
     """The user's text, which never becomes part of a path."""
     scene: Scene
     footage: Footage
-    layout_size: Size
-    """Of the layout images: that at which the video was made, if there is one."""
     prompts: Callable[[int], tuple[str, ...]]
     """Of a frame, for each view."""
     labels: Callable[[], Iterable[pa.RecordBatch]]

@@ -11,15 +11,17 @@ from bridge.exports.clip import Clip
 from bridge.exports.pictures import write_views
 from bridge.labels.files import cameras_at
 from bridge.projection import Projector
+from bridge.projection.projector import DEFAULT_SIZE
+from bridge.scene import Scene
 from bridge.scene.views import Views
 
 _FRAMES_AT_ONCE = 8
 
 
-def layout_images(clip: Clip) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
+def layout_images(scene: Scene, size: tuple[int, int]) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
     """For each frame, the box images and the map images, both [V, H, W, 3]."""
-    projector = Projector(clip.scene, clip.layout_size)
-    for start in range(0, clip.scene.frames, _FRAMES_AT_ONCE):
+    projector = Projector(scene, size)
+    for start in range(0, scene.frames, _FRAMES_AT_ONCE):
         for layout in projector.window(start, start + _FRAMES_AT_ONCE).layout.transpose(0, 1, 3, 4, 2):
             yield layout[..., :3], layout[..., 3:]
 
@@ -27,10 +29,10 @@ def layout_images(clip: Clip) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.ui
 def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     """`boxes/` and `map/` pictures, `cameras.json` at their size, and a line of `frames.jsonl` for each frame."""
     scene, views = clip.scene, Views(clip.scene)
-    cameras = cameras_at(scene.rig, clip.layout_size)
+    cameras = cameras_at(scene.rig, DEFAULT_SIZE)
     (folder / "cameras.json").write_text(json.dumps(cameras, indent=1) + "\n", encoding="utf-8")
     with (folder / "frames.jsonl").open("w", encoding="utf-8") as lines:
-        for frame, (boxes, roads) in clip.counted(layout_images(clip), "conditions", progress):
+        for frame, (boxes, roads) in clip.counted(layout_images(scene, DEFAULT_SIZE), "conditions", progress):
             if not clip.kept[frame]:
                 continue
             write_views(folder / "boxes", scene.rig, frame, boxes)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from bridge.exports.clip import Clip
 from bridge.exports.footage import Footage, Size
+from bridge.jobs.output import file_hash
 from bridge.jobs.ownership import RUN_FILE, VIDEO_FOLDER
 from bridge.projection.projector import DEFAULT_SIZE
 from bridge.projection.prompts import PromptWriter
@@ -53,51 +54,47 @@ def clip_of_scene(scene: Scene, name: str, drive: str | None = None) -> Clip:
     else:
         footage = Footage(scene, "preview", "the shaded preview, made by no model")
     labels, kept = partial(_drawn_labels, scene, footage.kind == "preview"), np.ones(scene.frames, bool)
-    return Clip(name, scene, footage, DEFAULT_SIZE, PromptWriter(scene).prompts, labels, kept, drive=drive)
+    return Clip(name, scene, footage, PromptWriter(scene).prompts, labels, kept, drive=drive)
 
 
-@dataclass(frozen=True)
-class Rendered:
-    """An output folder with video."""
+def clip_of_folder(scene: Scene, folder: Path, with_video: bool, skip_flagged: bool) -> Clip:
+    """`scene` is that of an output folder with video, or its first part. Only `with_video` is the video opened."""
+    file = folder / RUN_FILE
+    run = validate(_Run, read_json(file), file) if file.exists() else _Run()
+    clip = clip_of_scene(scene, folder.name, run.settings.scene)
+    if run.prompts:
+        clip = replace(clip, prompts=_used_prompts(run.prompts, scene, file))
+    if skip_flagged:
+        clip = replace(clip, kept=_unflagged(folder, scene.frames))
+    if not with_video:
+        return clip
+    videos = [folder / VIDEO_FOLDER / f"{camera.name}.mp4" for camera in scene.rig.cameras]
+    references = np.array([_frames(video, scene.frames, run.missing_images.get(video.stem, [])) for video in videos]).T
+    generated = run.model not in (None, "preview")
+    maker = f"the model {run.model}" if generated else "CARLA" if run.command == "record" else "no model"
+    return replace(
+        clip,
+        footage=Footage(scene, "video", f"the folder's video, made by {maker}", references),
+        labels=partial(_stored_labels, folder, scene, run.size or DEFAULT_SIZE),
+        generated=generated,
+        marks=tuple(map(file_hash, videos)),
+    )
 
-    folder: Path
 
-    def videos(self, scene: Scene) -> list[Path]:
-        return [self.folder / VIDEO_FOLDER / f"{camera.name}.mp4" for camera in scene.rig.cameras]
+def _frames(video: Path, frames: int, black: list[int]) -> list[VideoFrame | None]:
+    if (count := probe(video).frames) < frames:
+        raise InputError(f"has {count} frames, but the scene has {frames}", video)
+    lost = set(black)
+    return [None if frame in lost else VideoFrame(video, frame) for frame in range(frames)]
 
-    def clip(self, scene: Scene, skip_flagged: bool) -> Clip:
-        """`scene` is the folder's own, or its first part."""
-        file = self.folder / RUN_FILE
-        run = validate(_Run, read_json(file), file) if file.exists() else _Run()
-        generated, size = run.model not in (None, "preview"), run.size or DEFAULT_SIZE
-        maker = f"the model {run.model}" if generated else "CARLA" if run.command == "record" else "no model"
-        clip = replace(
-            clip_of_scene(scene, self.folder.name, run.settings.scene),
-            footage=Footage(scene, "video", f"the folder's video, made by {maker}", self._frames(scene, run)),
-            layout_size=size,
-            labels=partial(_stored_labels, self.folder, scene, size),
-            generated=generated,
-        )
-        if run.prompts:
-            clip = replace(clip, prompts=_used_prompts(run.prompts, scene, file))
-        return replace(clip, kept=self._unflagged(scene.frames)) if skip_flagged else clip
 
-    def _frames(self, scene: Scene, run: _Run) -> NDArray[np.object_]:
-        references = np.full((scene.frames, len(scene.rig.cameras)), None, object)
-        for view, (camera, file) in enumerate(zip(scene.rig.cameras, self.videos(scene), strict=True)):
-            if (count := probe(file).frames) < scene.frames:
-                raise InputError(f"has {count} frames, but the scene has {scene.frames}", file)
-            black = set(run.missing_images.get(camera.name, ()))
-            references[:, view] = [None if frame in black else VideoFrame(file, frame) for frame in range(scene.frames)]
-        return references
-
-    def _unflagged(self, frames: int) -> NDArray[np.bool_]:
-        if (adherence := read_adherence(self.folder)) is None:
-            cause = f"has no {ADHERENCE_FILE}, which --skip-flagged needs; run `simreal eval adherence` on it first"
-            raise InputError(cause, self.folder)
-        if not (kept := ~np.isin(np.arange(frames), adherence.flagged_frames)).any():
-            raise InputError("flags every frame, so --skip-flagged leaves none", self.folder / ADHERENCE_FILE)
-        return kept
+def _unflagged(folder: Path, frames: int) -> NDArray[np.bool_]:
+    if (adherence := read_adherence(folder)) is None:
+        cause = f"has no {ADHERENCE_FILE}, which --skip-flagged needs; run `simreal eval adherence` on it first"
+        raise InputError(cause, folder)
+    if not (kept := ~np.isin(np.arange(frames), adherence.flagged_frames)).any():
+        raise InputError("flags every frame, so --skip-flagged leaves none", folder / ADHERENCE_FILE)
+    return kept
 
 
 def _used_prompts(changes: dict[str, list[_Change]], scene: Scene, file: Path) -> Callable[[int], tuple[str, ...]]:

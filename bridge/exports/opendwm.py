@@ -7,16 +7,17 @@ from typing import Any
 from bridge.exports.clip import Clip
 from bridge.exports.conditions import layout_images
 from bridge.exports.pictures import write_png
+from bridge.projection.projector import DEFAULT_SIZE
 from bridge.scene import Camera
 
 
 def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     """`data.json`, and `<camera>/{rgb,3dbox,hdmap}/<frame>.png`, all of one size."""
-    scene, size = clip.scene, clip.layout_size
+    scene, size = clip.scene, clip.footage.sizes[0] if clip.footage.kind == "video" else DEFAULT_SIZE
     calibrations = [
         _calibration(camera, size, "calibration" not in scene.origin.absent) for camera in scene.rig.cameras
     ]
-    frames = zip(clip.footage.pixels(clip.shown, size), layout_images(clip), strict=True)
+    frames = zip(clip.footage.pixels(clip.shown, size), layout_images(scene, size), strict=True)
     with (folder / "data.json").open("w", encoding="utf-8") as package:
         for frame, (views, (boxes, roads)) in clip.counted(frames, "opendwm", progress):
             infos = {}

@@ -1,5 +1,6 @@
 """`convert --to rerun`: a recording for Rerun's viewer. Importing this module needs the `rerun` extra."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from bridge.scene import CATEGORIES, Boxes, Camera, Scene
 from bridge.scene.poses import Floats
 from bridge.scene.vector_map import MAP_KINDS
 from bridge.scene.views import Views
+from generator.errors import InputError
 
 FILE = "scene.rrd"
 EXACT_REACH_M = 4096.0
@@ -21,15 +23,18 @@ _MAP_COLORS = {"lane": (90, 110, 140), "drivable_area": (70, 70, 70), "crosswalk
 _MAP_COLORS |= {"marking": (235, 235, 235), "road_edge": (220, 120, 60)}
 _LIGHT_COLORS = {"red": (255, 40, 40), "yellow": (255, 200, 0), "green": (0, 220, 90)}
 _GREY = (170, 170, 170)
+_LINE_M = 0.05
 _FLUSH_FRAMES = 50
 
 
 def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     """Timelines `time` and `frame`; pictures are JPEG, which the viewer shows with no video decoder."""
-    scene, views = clip.scene, Views(clip.scene)
+    scene, views, prompts = clip.scene, Views(clip.scene), tuple[str, ...]()
     is_far = np.abs(scene.ego.position).max() > EXACT_REACH_M
     offset = 0 - np.round(scene.ego.position[0]) if is_far else np.zeros(3)
     recording = rr.RecordingStream("simreal", recording_id=clip.key)
+    if not recording.is_enabled():
+        raise InputError("Rerun's SDK is switched off; unset the variable RERUN", place="--to rerun")
     recording.save(folder / FILE, _blueprint(scene))
     try:
         recording.set_log_time_enabled(False)
@@ -39,15 +44,12 @@ def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
             recording.set_time("frame", sequence=frame)
             recording.set_time("time", duration=scene.time_s[frame])
             _log_state(recording, scene, frame, offset)
-            # A real camera fires a moment apart from its frame, by when the ego has moved on.
-            mounts = np.linalg.inv(views.cameras_from_world(frame) @ scene.world_from_ego(frame))
-            for camera, mount, picture, prompt in zip(
-                scene.rig.cameras, mounts, pictures, clip.prompts(frame), strict=True
-            ):
-                recording.log(_path(camera), rr.Transform3D(translation=mount[:3, 3], mat3x3=mount[:3, :3]))
-                shown = rr.EncodedImage(contents=picture, media_type="image/jpeg") if picture else None
-                recording.log(f"{_path(camera)}/picture", shown or rr.Clear(recursive=False))
-                recording.log(f"prompts/{rr.escape_entity_path_part(camera.name)}", rr.TextDocument(prompt))
+            _log_pictures(recording, scene, pictures)
+            if frame == 0 or scene.captures:
+                _log_mounts(recording, scene, views.cameras_from_world(frame) @ scene.world_from_ego(frame))
+            if prompts != (prompts := clip.prompts(frame)):
+                for camera, prompt in zip(scene.rig.cameras, prompts, strict=True):
+                    recording.log(["prompts", camera.name], rr.TextDocument(prompt))
             if frame % _FLUSH_FRAMES == 0:
                 recording.flush()
         recording.flush()
@@ -69,8 +71,12 @@ def _log_fixed(recording: rr.RecordingStream, clip: Clip, offset: Floats) -> Non
     for kind in MAP_KINDS:
         elements = [e for e in scene.map if e.kind == kind and (kind != "marking" or e.is_paint)]
         if strips := [element.points + offset for element in elements]:
-            recording.log(f"world/map/{kind}", rr.LineStrips3D(strips, colors=_MAP_COLORS[kind]), static=True)
-    recording.log("world/route", rr.LineStrips3D([scene.ego.position + offset], colors=(255, 210, 0)), static=True)
+            recording.log(
+                f"world/map/{kind}", rr.LineStrips3D(strips, colors=_MAP_COLORS[kind], radii=_LINE_M), static=True
+            )
+    recording.log(
+        "world/route", rr.LineStrips3D([scene.ego.position + offset], colors=(255, 210, 0), radii=_LINE_M), static=True
+    )
     for camera, size in zip(scene.rig.cameras, clip.footage.sizes, strict=True):
         lens = rr.Pinhole(image_from_camera=camera.intrinsics_at(*size), resolution=size, image_plane_distance=1.0)
         recording.log(_path(camera), lens, static=True)
@@ -87,23 +93,38 @@ def _log_state(recording: rr.RecordingStream, scene: Scene, frame: int, offset: 
         recording.log("world/lights", rr.Points3D(lights.position + offset, colors=colors, radii=0.4))
 
 
+def _log_pictures(recording: rr.RecordingStream, scene: Scene, pictures: Sequence[bytes | None]) -> None:
+    for camera, data in zip(scene.rig.cameras, pictures, strict=True):
+        picture = rr.EncodedImage(contents=data, media_type="image/jpeg") if data else rr.Clear(recursive=False)
+        recording.log(f"{_path(camera)}/picture", picture)
+
+
+def _log_mounts(recording: rr.RecordingStream, scene: Scene, cameras_from_ego: Floats) -> None:
+    """A real camera fires a moment apart from its frame, by when the ego has moved on."""
+    for camera, mount in zip(scene.rig.cameras, np.linalg.inv(cameras_from_ego), strict=True):
+        recording.log(_path(camera), rr.Transform3D(translation=mount[:3, 3], mat3x3=mount[:3, :3]))
+
+
 def _boxes(boxes: Boxes, offset: Floats) -> rr.Boxes3D:
     return rr.Boxes3D(
         centers=boxes.pose.position + offset,
         sizes=boxes.size,
         quaternions=np.roll(boxes.pose.rotation, -1, axis=1),
         labels=[name or track for name, track in zip(boxes.name, boxes.track, strict=True)],
+        show_labels=False,
+        fill_mode="MajorWireframe",
         class_ids=[CATEGORIES.index(category) for category in boxes.category],
     )
 
 
 def _blueprint(scene: Scene) -> rrb.Blueprint:
-    """The world beside the cameras, which are laid out as in `surround.mp4` and show the boxes."""
+    """The world above the cameras, which are laid out as in `surround.mp4` and show the boxes."""
 
     def view(camera: Camera) -> rrb.Spatial2DView:
         return rrb.Spatial2DView(name=camera.name, origin=_path(camera), contents=["$origin/**", "/world/boxes"])
 
-    eye = rrb.EyeControls3D(position=(-18, 0, 12), look_target=(10, 0, 0), eye_up=(0, 0, 1))
+    eye = rrb.EyeControls3D(position=(-12, 0, 8), look_target=(8, 0, 0), eye_up=(0, 0, 1))
     world = rrb.Spatial3DView(name="World", origin="world/ego", contents="/world/**", eye_controls=eye, line_grid=False)
     rows = [rrb.Horizontal(*(view(scene.rig.cameras[number]) for number in row)) for row in arrange(scene.rig)]
-    return rrb.Blueprint(rrb.Vertical(world, *rows), rrb.TimePanel(timeline="time"), collapse_panels=True)
+    both = rrb.Vertical(world, *rows, row_shares=[1.5, *[1] * len(rows)])
+    return rrb.Blueprint(both, rrb.TimePanel(timeline="time", state="collapsed"), collapse_panels=True)

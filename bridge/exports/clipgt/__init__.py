@@ -85,7 +85,7 @@ def _obstacles(scene: Scene, stamps: NDArray[np.int64]) -> tuple[Fields, Fields]
 
 
 def _unbroken_tracks(scene: Scene) -> tuple[Boxes, NDArray[np.object_]]:
-    """The others' boxes by track, and their ids. Cosmos would bridge a gap or a jump, so each starts a new id."""
+    """All but the ego's, by track, and their ids. Cosmos would bridge a gap or a jump, so each starts a new id."""
     boxes = scene.boxes[~scene.boxes.is_ego]
     boxes = boxes[np.argsort(texts(boxes.track).dictionary_encode().indices.to_numpy(), kind="stable")]
     way = np.linalg.norm(np.diff(boxes.pose.position, axis=0), axis=1)
@@ -104,6 +104,6 @@ def _notes(scene: Scene, cameras: list[Sensor]) -> Iterator[str]:
         yield f"Cosmos' models have no camera that looks like {', '.join(others)}."
     for camera in cameras:
         if camera.error_px > NOTED_ERROR_PX:
-            yield f"The f-theta lens of {camera.entry['source_name']} is up to {camera.error_px:.1f} px off its pinhole."
+            yield f"As an f-theta lens, {camera.entry['source_name']} is up to {camera.error_px:.1f} px off."
     if count := sum(is_lane(element) and not element.second_side for element in scene.map):
         yield f"Left out {count:,} lanes whose two sides the source does not tell apart."
