@@ -32,9 +32,10 @@ def describe_clip(file: Path, title: str, rig: Rig, size: tuple[int, int]) -> di
     places = [(left, top) for _, (top, left) in sorted(corners(rig, size).items())]
     with _opened(file) as (_, stream):
         width, height = (max(sides) + side for sides, side in zip(zip(*places, strict=True), size, strict=True))
-        if stream.width != width + width % 2 or stream.height < height:
+        codec = stream.codec_context
+        if codec.width != width + width % 2 or codec.height < height:
             needed = f"the scene's views of {size[0]}x{size[1]} need {width}x{height}"
-            raise InputError(f"is {stream.width}x{stream.height}, but {needed}", file)
+            raise InputError(f"is {codec.width}x{codec.height}, but {needed}", file)
         timing = {"fps": float(stream.guessed_rate or 0), "frames": stream.frames}
     return {"file": file.name, "title": title, "size": size, "corners": places, **timing}
 

@@ -9,8 +9,8 @@ _MOST_LETTERS = 300
 _UNTOLD_SETTINGS = ("host", "port", "tm_port", "timeout", "model", "seed")
 """The user's network, and what the pages show elsewhere."""
 _ROOT = re.compile(r"""(?<![^\s'"`(\[{=,;:+])(?:(?:file://)?/(?=[^\s/])|[A-Za-z]:[\\/]+|\\\\(?=\w)|~/)""")
-_PLAIN_FOLDER = re.compile(r"""[^\s/\\'"<>]+[/\\]+(?=\S)""")
-_ANY_FOLDER = re.compile(r"[^/\\\n]{1,255}[/\\]+(?=\S)")
+_PLAIN_FOLDER = re.compile(r"""[^\s/\\'"<>]+[/\\]+""")
+_ANY_FOLDER = re.compile(r"[^/\\\n]{1,255}[/\\]+")
 
 
 def file_name(path: str) -> str:
@@ -51,9 +51,11 @@ class Privacy:
         return [(key, self.value(value)) for key, value in given.items() if key not in _UNTOLD_SETTINGS]
 
     def _name_begins(self, text: str, start: int, at: int) -> int:
+        """A path that ends in a folder keeps that folder's name."""
+        before = at
         while folder := _ANY_FOLDER.match(text, at):
             path = text[start : folder.end()]
             if not (_PLAIN_FOLDER.match(text, at) or path in self._known or self._is_folder(path)):
                 break
-            at = folder.end()
-        return at
+            before, at = at, folder.end()
+        return at if text[at : at + 1].strip() else before

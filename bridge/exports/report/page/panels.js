@@ -19,7 +19,7 @@ function fillHead(facts, drive) {
   byId("tiles").append(
     ...(facts.score ? scoreTiles(facts.score) : []),
     ...(facts.adherence ? adherenceTiles(facts.adherence) : []),
-    tile("Length", `${+(drive.frames / drive.fps).toFixed(1)} s`, `${counted(drive.frames, "frame")} at ${+drive.fps.toFixed(2)} fps`),
+    tile("Length", `${+(drive.frames / drive.fps).toFixed(1)} s`, `${counted(drive.frames, "frame")}, ${+drive.fps.toFixed(2)} fps`),
     tile("Objects", whole(objects.length), counted(drive.cameras.length, "camera")),
     tile("Remarks", whole(facts.remarks.length), counted(warnings, "warning"), warnings ? "warn" : ""),
   );

@@ -1,19 +1,23 @@
 // Which frame is shown. Pictures and overlays are painted together from stills, so they cannot fall out of step.
 
+const PRESENTED_WITHIN_MS = 1000;
+
 /** A surround video, and a still of the frame that it was last asked to keep. */
 class Clip {
   constructor(description, sceneFps) {
-    Object.assign(this, description, { sceneFps, at: null, isBroken: false });
+    Object.assign(this, description, { sceneFps, at: null });
     this.still = make("canvas", { width: 0, height: 0 });
     this.video = make("video", { muted: true, playsInline: true, preload: "auto", "aria-hidden": "true" });
     this.ready = this.event("loadeddata");
-    this.video.onerror = () => {
-      this.isBroken = true;
+    this.video.onerror = () =>
       showFault(`${this.file} cannot be played. It must lie beside this page, and the browser must play H.264. ` +
         "To send a report as one file, use: simreal view DIR --export FILE.html");
-    };
     this.video.src = addressOf(this.file);
     byId("clips").append(this.video);
+  }
+
+  get isBroken() {
+    return Boolean(this.video.error);
   }
 
   /** Also ends with a failure, so that nothing waits for ever. */
@@ -28,15 +32,30 @@ class Clip {
     await this.ready;
     const own = Math.min(Math.round((frame * this.fps) / this.sceneFps), this.frames - 1);
     if (this.isBroken || own === this.at) return;
-    const arrived = this.event("seeked");
+    const sought = this.event("seeked"), presented = this.presentation(own, sought);
     // The middle of the frame's time, which no rounding moves into a neighbour's.
     this.video.currentTime = (own + 0.5) / this.fps;
-    await arrived;
+    await Promise.all([sought, presented]);
     this.at = own;
   }
 
+  /** A seek can end while the old frame is still the one that would be drawn. A hidden tab presents nothing. */
+  presentation(own, sought) {
+    const { video } = this;
+    let request = 0;
+    return new Promise((resolve) => {
+      const watch = () => (request = video.requestVideoFrameCallback((_, told) => (this.frameOf(told) === own ? resolve() : watch())));
+      watch();
+      sought.then(() => setTimeout(resolve, PRESENTED_WITHIN_MS));
+    }).then(() => video.cancelVideoFrameCallback(request));
+  }
+
+  frameOf({ mediaTime }) {
+    return Math.round(mediaTime * this.fps);
+  }
+
   keep() {
-    if (this.isBroken) return;
+    if (this.isBroken) return void (this.still.width = 0);
     const { videoWidth: width, videoHeight: height } = this.video;
     if (this.still.width !== width) Object.assign(this.still, { width, height });
     this.still.getContext("2d").drawImage(this.video, 0, 0);
@@ -108,15 +127,16 @@ class Player {
   /** The video plays, and says which frame it has come to. */
   follow(clip, signal) {
     const { video } = clip, last = this.drive.frames - 1;
-    const onFrame = (_, { mediaTime }) => {
+    const onFrame = (_, told) => {
       if (signal.aborted) return;
-      this.wanted = Math.min(Math.round(mediaTime * clip.fps), last);
+      this.wanted = Math.min(clip.frameOf(told), last);
       this.show(this.wanted);
       if (this.wanted === last) this.pause();
       else video.requestVideoFrameCallback(onFrame);
     };
     signal.onabort = () => video.pause();
     video.addEventListener("ended", () => this.seek(last), { signal });
+    video.addEventListener("error", () => this.seek(this.frame), { signal });
     video.requestVideoFrameCallback(onFrame);
     video.playbackRate = this.speed;
     clip.at = null;

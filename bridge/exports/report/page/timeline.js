@@ -45,11 +45,10 @@ class Timeline {
   /** A press just beside something in a lane means that. */
   snapped({ clientX, clientY }) {
     const y = clientY - this.slider.getBoundingClientRect().top, frame = this.frameAt(clientX);
-    const lane = this.lanes.findLast(({ top }) => top <= y), most = this.frameAt(clientX + SNAP_PX) - this.frameAt(clientX - SNAP_PX);
-    for (let away = 0; lane?.has && y < lane.top + lane.height && away <= most / 2; away++) {
-      for (const near of [frame - away, frame + away]) if (lane.has(near)) return near;
-    }
-    return frame;
+    const lane = this.lanes.find(({ top, height }) => top <= y && y < top + height);
+    const first = this.frameAt(clientX - SNAP_PX), last = this.frameAt(clientX + SNAP_PX);
+    const marked = Array.from({ length: last - first + 1 }, (_, index) => first + index).filter((near) => lane?.has?.(near));
+    return marked.sort((a, b) => Math.abs(a - frame) - Math.abs(b - frame))[0] ?? frame;
   }
 
   show(frame) {
