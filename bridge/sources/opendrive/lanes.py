@@ -52,19 +52,40 @@ class LaneSection:
 
     def borders(self, s: float) -> dict[int, float]:
         """The t of each lane's outer border, from right to left. Not to be modified."""
-        if self._fixed_borders is not None:
-            return self._fixed_borders
-        return self._borders_at(s)
+        return self._fixed_borders or self._borders_at(s)
 
     @cached_property
     def _fixed_borders(self) -> dict[int, float] | None:
-        """Most sections keep one cross-section throughout, and a traveller asks for it several times a step."""
-        curves = (self.lane_offset, *(lane.extent for lane in self.lanes.values()))
-        return self._borders_at(self.start) if all(curve.is_constant_from(self.start) for curve in curves) else None
+        return self._borders_at(self.start) if len(self._fixed_sides) == len(self.lanes) else None
+
+    @cached_property
+    def _fixed_sides(self) -> dict[int, tuple[float, float]]:
+        """Most lanes keep their place throughout a section, and a traveller asks for it several times a step."""
+        if not self.lane_offset.is_constant_from(self.start):
+            return {}
+        fixed = [0]
+        for side in (-1, 1):
+            lane_id = side
+            while (lane := self.lanes.get(lane_id)) and lane.extent.is_constant_from(self.start):
+                fixed.append(lane_id)
+                lane_id += side
+        return {lane_id: self._sides_at(lane_id, self.start) for lane_id in fixed}
+
+    def _sides_at(self, lane_id: int, s: float) -> tuple[float, float]:
+        """The t of a lane's inner and outer border. The lanes further out are not worked out."""
+        s, side = self._inside(s), 1 if lane_id > 0 else -1
+        inner = outer = self.lane_offset(s)
+        for key in range(side, lane_id + side, side):
+            lane = self.lanes[key]
+            inner, outer = outer, lane.extent(s) if lane.by_border else outer + side * lane.extent(s)
+        return inner, outer
+
+    def _inside(self, s: float) -> float:
+        """At the very end, the lane offset is already that of the next section."""
+        return s if self.start <= s <= self.end - 1e-6 else max(min(s, self.end - 1e-6), self.start)
 
     def _borders_at(self, s: float) -> dict[int, float]:
-        # At the very end, the lane offset is already that of the next section.
-        s = max(min(s, self.end - 1e-6), self.start)
+        s = self._inside(s)
         centre = self.lane_offset(s)
         borders = dict.fromkeys(self.lanes, centre)
         for side in (-1, 1):
@@ -76,12 +97,12 @@ class LaneSection:
 
     def centre(self, lane_id: int, s: float) -> float:
         """The t of the middle of a lane."""
-        borders = self.borders(s)
-        return (borders[lane_id] + borders[inner_neighbour(lane_id)]) / 2
+        inner, outer = self._fixed_sides.get(lane_id) or self._sides_at(lane_id, s)
+        return (outer + inner) / 2
 
     def width(self, lane_id: int, s: float) -> float:
-        borders = self.borders(s)
-        return abs(borders[lane_id] - borders[inner_neighbour(lane_id)])
+        inner, outer = self._fixed_sides.get(lane_id) or self._sides_at(lane_id, s)
+        return abs(outer - inner)
 
     def lane_at(self, s: float, t: float) -> tuple[int, float]:
         """The lane nearest to a point, and how far outside it the point is (0 or less inside)."""

@@ -63,6 +63,12 @@ class PlanView:
         toward = heading + half_turn
         return x + chord * math.cos(toward), y + chord * math.sin(toward), toward + half_turn, turn_rate
 
+    def bearing(self, s: float) -> tuple[float, float]:
+        """The heading and curvature of `at`, for a third of its work."""
+        start, _, _, heading, turn_rate, _ = self.arcs[index_at(self.starts, s)]
+        half_turn = turn_rate * (s - start) / 2
+        return heading + half_turn + half_turn, turn_rate
+
     def project(self, x: float, y: float, s: float) -> tuple[float, float]:
         """The s of the foot of a point, searched from `s`, and the point's distance to the left of it."""
         for _ in range(20):

@@ -70,11 +70,14 @@ class Road:
 
     def attitude(self, s: float) -> tuple[float, float, float]:
         """Heading, pitch (positive nose down) and roll of the surface, facing along s."""
-        return self.plan.at(s)[2], -math.atan(self.elevation.slope(s)), self.superelevation(s)
+        return self.plan.bearing(s)[0], -math.atan(self.elevation.slope(s)), self.superelevation(s)
 
     def normal(self, s: float, t: float) -> Point:
         """Of the surface, as a unit vector: ahead along s, to the left, and up."""
-        _, pitch, roll = self.attitude(s)
+        pitch = -math.atan(self.elevation.slope(s))
+        if not self.superelevation.starts:
+            return math.sin(pitch), -0.0, math.cos(pitch)
+        roll = self.superelevation(s)
         # Where the bank changes, the surface climbs on one side of the reference line and falls on the other.
         twist = math.atan(t * self.superelevation.slope(s))
         up, ahead = rotated(math.cos(twist) * math.cos(roll), -math.sin(twist), pitch)

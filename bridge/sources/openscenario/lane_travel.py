@@ -89,9 +89,9 @@ def advance(
 
 def _out_of_ended_lane(before: Spot, spot: Spot, direction: int) -> Spot:
     """A lane that has tapered to nothing hands its traffic to the middle of the nearest one that runs the same way."""
-    section, s = spot.section, spot.s + direction * _ON_LANE_M
     if not before.lane or before.section.width(before.lane, before.s) > _NARROW_M:
         return spot
+    section, s = spot.section, spot.s + direction * _ON_LANE_M
     width_m = section.width(spot.lane, spot.s)
     is_opening = section.width(spot.lane, spot.s + direction * _OPENING_M) > width_m + _ON_LANE_M
     has_lost_lane = (
@@ -113,21 +113,21 @@ def _out_of_ended_lane(before: Spot, spot: Spot, direction: int) -> Spot:
 def _within_section(
     spot: Spot, direction: int, wanted: float, room: float, along_reference: bool
 ) -> tuple[Spot, float]:
-    road, section, offset = spot.road, spot.section, spot.offset
-    heading, run = road.plan.at(spot.s)[2], wanted
+    road, index, lane, start, start_t, facing = spot
+    section = road.sections[index]
+    heading, offset, run = road.plan.bearing(start)[0], start_t - section.centre(lane, start), wanted
     for _ in range(4):
         run = min(run, room)
-        s = spot.s + direction * run
-        t = section.centre(spot.lane, s) + offset
-        turn = math.remainder(road.plan.at(s)[2] - heading, math.tau)
-        left = (t + spot.t) / 2 * math.cos(road.superelevation(s))
-        length = run if along_reference else run - direction * left * turn
-        # Bounded, so that a kink or a step in the road neither holds a traveller nor flings it on.
-        length = min(max(length, run / 5), run * 5)
+        s, length = start + direction * run, run
+        t = section.centre(lane, s) + offset
+        if not along_reference and (turn := math.remainder(road.plan.bearing(s)[0] - heading, math.tau)):
+            left = (t + start_t) / 2 * math.cos(road.superelevation(s))
+            # Bounded, so that a kink or a step in the road neither holds a traveller nor flings it on.
+            length = min(max(run - direction * left * turn, run / 5), run * 5)
         if abs(length - wanted) < 1e-6 or (run == room and length < wanted):
             break
         run *= wanted / length
-    moved = Spot(road, spot.section_index, spot.lane, s, t, spot.facing)
+    moved = Spot(road, index, lane, s, t, facing)
     return moved, length if run == room and length < wanted - 1e-6 else wanted
 
 

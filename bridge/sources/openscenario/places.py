@@ -47,7 +47,7 @@ def place_on_road(spot: Spot, heading: float) -> Place:
     x, y, z = road.cross_section(spot.s, (spot.t,), spot.section)[0]
     if road.has_raised_lanes:
         z += spot.section.height(spot.s, spot.t)
-    yaw, pitch, roll = heading - road.plan.at(spot.s)[2], 0.0, 0.0
+    yaw, pitch, roll = heading - road.plan.bearing(spot.s)[0], 0.0, 0.0
     if road.elevation.starts or road.superelevation.starts:
         # The surface's normal, seen from the turned body, gives the body's own pitch and roll.
         ahead, left, up = road.normal(spot.s, spot.t)
@@ -61,7 +61,7 @@ def place_on_road(spot: Spot, heading: float) -> Place:
 
 def road_heading(spot: Spot) -> float:
     """Of the reference line, the way that the spot faces."""
-    return spot.road.plan.at(spot.s)[2] + (math.pi if spot.facing < 0 else 0.0)
+    return spot.road.plan.bearing(spot.s)[0] + (math.pi if spot.facing < 0 else 0.0)
 
 
 def lane_heading(spot: Spot) -> float:
@@ -71,7 +71,9 @@ def lane_heading(spot: Spot) -> float:
     drift = (section.centre(spot.lane, s + _SLOPE_STEP_M) - section.centre(spot.lane, s)) / _SLOPE_STEP_M
     if bank.starts:
         drift = drift * math.cos(bank(s)) - spot.t * math.sin(bank(s)) * bank.slope(s)
-    return road_heading(spot) + math.atan(drift / max(1 - spot.road.plan.at(spot.s)[3] * spot.t, 0.2))
+    if not drift:
+        return road_heading(spot)
+    return road_heading(spot) + math.atan(drift / max(1 - spot.road.plan.bearing(spot.s)[1] * spot.t, 0.2))
 
 
 def place_in_world(
