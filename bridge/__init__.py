@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bridge.evaluation.drift import evaluate_drift as evaluate_drift
     from bridge.evaluation.model import evaluate_model as evaluate_model
     from bridge.evaluation.videos import evaluate_videos as evaluate_videos
+    from bridge.exports.report import view as view
     from bridge.jobs.check import check as check
     from bridge.jobs.convert import convert as convert
     from bridge.jobs.drive import drive as drive
@@ -49,6 +50,7 @@ _HOMES = {
     "record": "bridge.jobs.record",
     "render": "bridge.jobs.render",
     "run_batch": "bridge.batch.run",
+    "view": "bridge.exports.report",
 }
 __all__ = list(_HOMES)
 

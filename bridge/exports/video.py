@@ -19,6 +19,8 @@ from bridge.scene import Rig
 _USUAL = {"preset": "veryfast", "crf": "15", "x264-params": "cpu-independent=1"}
 # A fixed quantiser spares the encoder its look at each frame's complexity.
 _QUICK = {"preset": "ultrafast", "qp": "16"}
+_SEEKABLE = {"g": "10"}
+"""The report scrubs through the surround video, and each seek decodes from the keyframe before it."""
 _BURST_BYTES = 8 << 20
 """An encoder that gets several frames in a row finds its data in the processor's cache."""
 _SMPTE_170M = 6
@@ -41,11 +43,11 @@ class RigVideos:
         (folder / "video").mkdir()
         self._mosaic, self._pending = Mosaic(rig, size, caption), list[Future[None]]()
         self._waiting: list[NDArray[np.uint8]] = []
-        sizes = {folder / "video" / f"{camera.name}.mp4": size for camera in rig.cameras}
-        sizes[folder / "surround.mp4"] = self._mosaic.size
+        options = _QUICK if quick else _USUAL
+        files = [(folder / "video" / f"{camera.name}.mp4", size, options) for camera in rig.cameras]
+        files.append((folder / "surround.mp4", self._mosaic.size, options | _SEEKABLE))
         with ExitStack() as stack:
-            options = _QUICK if quick else _USUAL
-            self._videos = [stack.enter_context(_opened(path, sizes[path], fps, caption, options)) for path in sizes]
+            self._videos = [stack.enter_context(_opened(path, own, fps, caption, how)) for path, own, how in files]
             self._thread = stack.enter_context(ThreadPoolExecutor(1, "simreal-video"))
             stack.callback(self._catch_up)
             stack.callback(self._hand_over)

@@ -20,7 +20,7 @@ from bridge.jobs.ownership import SURROUND_FILE, make_way, owned_entries
 from bridge.scene import Origin, Scene
 from bridge.scene.folder import write_scene
 from generator.errors import InputError
-from generator.files import atomic_folder
+from generator.files import atomic_file, atomic_folder
 
 MAX_HASHED_BYTES = 64 << 20
 """A data set's files can be gigabytes, of which a scene reads a small part."""
@@ -84,7 +84,7 @@ def output_folder(
 ) -> Iterator[Output]:
     """The files written to the yielded output, and `run.json`, arrive in `path` together or not at all.
 
-    A result with video gets a report. `owned` names further entries of an earlier result that this command replaces.
+    A result with video gets a report. `owned` names entries that only this command replaces, such as recorded images.
     """
     target = Path(path).expanduser()
     if _is_foreign(target / RUN_FILE):
@@ -103,12 +103,25 @@ def output_folder(
         if (staged / SURROUND_FILE).exists():
             with output.timed("report"):
                 write_report(staged, record)
-        record["files"] = sorted(entry.name for entry in staged.iterdir())
+        record["files"] = sorted({entry.name for entry in staged.iterdir()}.difference(owned))
         write_run(staged, record)
 
 
+def add_to_result(folder: Path, made: Path, record: dict[str, Any]) -> None:
+    """Moves the videos and all else in `made` into a finished result, whose `run.json` becomes `record`."""
+    entries = list(made.iterdir())
+    for message in make_way(made, folder, owned_entries(folder)):
+        Output(folder, record).warn(message)
+    record["files"] = sorted({*record["files"], *(entry.name for entry in entries)})
+    write_run(folder, record)
+    for entry in entries:
+        entry.rename(folder / entry.name)
+    write_report(folder, record)
+
+
 def write_run(folder: Path, record: dict[str, Any]) -> None:
-    (folder / RUN_FILE).write_text(json.dumps(record, indent=1, default=str) + "\n", encoding="utf-8")
+    with atomic_file(folder / RUN_FILE) as staged:
+        staged.write_text(json.dumps(record, indent=1, default=str) + "\n", encoding="utf-8")
 
 
 def file_hash(path: Path) -> str:

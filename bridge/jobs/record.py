@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
+from bridge.jobs.output import SCENE_FOLDER, Output, add_to_result, log, output_folder
 from bridge.scene import Rig, load_rig
 from bridge.scene.folder import read_scene
 from bridge.scene.frames import check_size
@@ -143,7 +143,7 @@ def record(
                 if take.sampler.is_done:
                     break
     if save_images:
-        _film_images(Path(out).expanduser(), progress)
+        _film_images(Path(out).expanduser(), output.record, progress)
     return output.record
 
 
@@ -195,7 +195,7 @@ def _stored(
     """Stores the take's frames as the result even if the block fails, and then lets the failure through."""
     target, failure = Path(out).expanduser(), None
     is_new = not target.exists()
-    with output_folder(target, "record", settings, overwrite, (IMAGE_FOLDER, REFERENCE_FOLDER)) as output:
+    with output_folder(target, "record", settings, overwrite, (IMAGE_FOLDER, REFERENCE_FOLDER, MAP_FILE)) as output:
         output.add_inputs(file for key in ("rig", "map") if (file := Path(str(settings[key])).expanduser()).is_file())
         for unfinished in unfinished_takes(target):
             output.warn(f"an unfinished recording is left as it is; `simreal convert {unfinished} -o DIR` recovers it")
@@ -257,10 +257,11 @@ def _keep_images(folder: Path, cameras: list[str], frames: int, output: Output) 
     folder.rename(output.folder / IMAGE_FOLDER)
 
 
-def _film_images(out: Path, progress: bool) -> None:
+def _film_images(out: Path, record: dict[str, Any], progress: bool) -> None:
     """Adds the images to a finished result as videos, which play side by side with a render's or a preview's."""
     # Imported here because the drawing code is slow to load.
     from bridge.exports.video import RigVideos
+    from bridge.labels import write_labels
     from bridge.projection.projector import DEFAULT_SIZE
 
     if not (out / IMAGE_FOLDER).is_dir():
@@ -271,5 +272,6 @@ def _film_images(out: Path, progress: bool) -> None:
         with RigVideos(Path(scratch), scene.rig, DEFAULT_SIZE, scene.fps, "CARLA's own frames") as videos:
             for frame in tqdm(range(scene.frames), unit="frame", leave=False, disable=None if progress else True):
                 videos.append(saved_views(out / IMAGE_FOLDER, scene.rig, frame, DEFAULT_SIZE))
-        for entry in list(Path(scratch).iterdir()):
-            entry.rename(out / entry.name)
+        write_labels(scene, Path(scratch), DEFAULT_SIZE)
+        record["size"] = DEFAULT_SIZE
+        add_to_result(out, Path(scratch), record)

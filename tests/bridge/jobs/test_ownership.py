@@ -1,6 +1,7 @@
 import json
 
 import bridge
+from bridge.jobs.output import output_folder
 
 
 def convert(out, to):
@@ -24,3 +25,10 @@ def test_the_users_own_labels_in_a_result_of_the_first_release_survive(tmp_path)
     assert not convert(tmp_path, "preview")["warnings"]
     assert (tmp_path / "kept-1-labels/mine.txt").read_text() == "weeks of work"
     assert (tmp_path / "labels/boxes_2d.parquet").is_file()
+
+
+def test_recorded_images_outlive_other_commands(tmp_path):
+    with output_folder(tmp_path, "record", {}, False, ["images"]) as output:
+        (output.folder / "images").mkdir()
+    convert(tmp_path, "scene")
+    assert (tmp_path / "images").is_dir()
