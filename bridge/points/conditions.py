@@ -13,6 +13,7 @@ from bridge.points.measuring import views_of
 from bridge.points.recordings import open_recording
 from bridge.points.splatting import Plane, View
 from bridge.projection import Projector
+from bridge.reconstruction import stored_beside
 from bridge.scene import Scene
 from bridge.scene.views import Views
 from generator.conditions import Conditions, depth_code
@@ -30,8 +31,11 @@ class World(Protocol):
 
 
 def open_world(scene: Scene, size: tuple[int, int]) -> World:
-    """Of a scene as it was loaded, with its own cameras. Raises `NoPoints`, with the reason, if it has none."""
-    return Accumulator(open_recording(scene), size)
+    """Of a scene as it was loaded, with its own cameras: its Gaussians if it has been reconstructed, else its points.
+
+    Raises `NoPoints`, with the reason, if it has neither.
+    """
+    return stored_beside(scene) or Accumulator(open_recording(scene), size)
 
 
 class PointProjector:

@@ -76,7 +76,10 @@ class LayoutAdapter(nn.Module):
 
     def _features(self, images: Tensor) -> list[Tensor]:
         images = images.to(next(self.parameters()).dtype)
-        x = functional.pixel_unshuffle(images[:, :LAYOUT_CHANNELS], self.config.unshuffle)
+        # A pixel unshuffle that leaves the channels last in memory, where convolutions are quickest.
+        side = self.config.unshuffle
+        cells = images[:, :LAYOUT_CHANNELS].unflatten(3, (-1, side)).unflatten(2, (-1, side))
+        x = cells.permute(0, 2, 4, 1, 3, 5).flatten(3).permute(0, 3, 1, 2)
         if self.config.pool > 1:
             x = functional.avg_pool2d(x, self.config.pool)
         features = []

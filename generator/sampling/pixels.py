@@ -35,11 +35,12 @@ def decode_frames(autoencoder: Autoencoder, latents: Tensor) -> Frames:
     for chunk in latents.flatten(0, 1).split(_images_at_once(height, width)):
         images = autoencoder.decode(chunk).float()
         require_finite(images, "autoencoder")
-        parts.append(((images.clamp(-1, 1) + 1) * 127.5).round().to("cpu", torch.uint8).permute(0, 2, 3, 1))
+        pixels = images.clamp(-1, 1).add_(1).mul_(127.5).round_().to(torch.uint8, memory_format=torch.channels_last)
+        parts.append(pixels.cpu().permute(0, 2, 3, 1))
     return torch.cat(parts).contiguous().unflatten(0, latents.shape[:2]).numpy()
 
 
 def require_finite(values: Tensor, maker: str) -> None:
     """NaN would otherwise become black frames."""
-    if not values.isfinite().all():
+    if not values.sum(dtype=torch.float32).isfinite():
         raise FloatingPointError(f"the {maker} gave NaN or infinity: its weights are damaged or its numbers overflowed")

@@ -42,9 +42,7 @@ class Recipe(RunSettings):
 
     def weights_of(self, stage: StageConfig) -> dict[str, float]:
         """The data sets that a stage mixes."""
-        return {
-            name: weight or self.data[name].weight for name, weight in (stage.data or dict.fromkeys(self.data)).items()
-        }
+        return stage.mix({name: data.weight for name, data in self.data.items()})
 
     def settings_of(self, number: int) -> dict[str, Any]:
         stages = self.stages[: number + 1]
@@ -64,12 +62,7 @@ class Recipe(RunSettings):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        names = [stage.name for stage in self.stages]
-        for stage in self.stages:
-            if names.count(stage.name) > 1:
-                raise ValueError(f"two stages are named {stage.name!r}")
-            if unknown := [name for name in stage.data or () if name not in self.data]:
-                raise ValueError(f"stage {stage.name!r} uses {unknown[0]!r}, but data has only {', '.join(self.data)}")
+        self.check_names(self.data)
         return self
 
     @model_validator(mode="after")
@@ -114,12 +107,12 @@ def read_recipe(name_or_path: str | Path, changes: Sequence[str] = ()) -> Recipe
     path = find_config("training", name_or_path)
     data = recipe_data(path, changes)
     try:
-        return _with_the_models_noise(validate(Recipe, data, path))
+        return with_the_models_noise(validate(Recipe, data, path))
     except InputError as error:
         raise InputError(error.cause, path, as_written(str(error.place), data)) from None
 
 
-def _with_the_models_noise(recipe: Recipe) -> Recipe:
+def with_the_models_noise(recipe: Recipe) -> Recipe:
     """A stage that does not say otherwise is trained on the noise levels that the model is sampled with."""
     sampling, stages = recipe.model.sampling, list(recipe.stages)
     implied = {"shift": sampling.shift, "level_per_frame": sampling.sampler == "queue"}

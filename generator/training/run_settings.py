@@ -1,6 +1,7 @@
 """What the loop, its checkpoints and its folder need of a recipe, whichever networks that trains."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -25,3 +26,12 @@ class RunSettings(Config):
     @abstractmethod
     def settings_of(self, number: int) -> dict[str, Any]:
         """All that a stage's weights depend on, but for its own number of steps, so that a run can be lengthened."""
+
+    def check_names(self, data: Collection[str]) -> None:
+        """For a validator. `data` names the recipe's data sets."""
+        names = [stage.name for stage in self.stages]
+        for stage in self.stages:
+            if names.count(stage.name) > 1:
+                raise ValueError(f"two stages are named {stage.name!r}")
+            if unknown := [name for name in stage.data or () if name not in data]:
+                raise ValueError(f"stage {stage.name!r} uses {unknown[0]!r}, but data has only {', '.join(data)}")

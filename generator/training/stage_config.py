@@ -45,6 +45,10 @@ class Stage(Config):
     schedule: Schedule
     optimizer: OptimizerConfig = OptimizerConfig()
 
+    def mix(self, weights: dict[str, float]) -> dict[str, float]:
+        """Of the recipe's data sets and their `weights`, those that this stage uses, with its own weights."""
+        return {name: weight or weights[name] for name, weight in (self.data or dict.fromkeys(weights)).items()}
+
     @field_validator("data", mode="before")
     @classmethod
     def _names_alone(cls, data: Any) -> Any:
