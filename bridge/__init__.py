@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from bridge.reconstruction.search import query as query
     from bridge.scene import Scene as Scene
     from bridge.sources.carla.connection import SimulatorError as SimulatorError
+    from bridge.understanding.asking import ask as ask
+    from bridge.understanding.evaluation import evaluate_answers as evaluate_answers
     from generator.errors import InputError as InputError
 
 # Each name is imported when it is first used, so that `simreal --help` starts at once.
@@ -33,11 +35,13 @@ _HOMES = {
     "InputError": "generator.errors",
     "Scene": "bridge.scene",
     "SimulatorError": "bridge.sources.carla.connection",
+    "ask": "bridge.understanding.asking",
     "attach": "bridge.jobs.record",
     "check": "bridge.jobs.check",
     "convert": "bridge.jobs.convert",
     "drive": "bridge.jobs.drive",
     "evaluate_adherence": "bridge.evaluation.adherence",
+    "evaluate_answers": "bridge.understanding.evaluation",
     "evaluate_consistency": "bridge.evaluation.consistency",
     "evaluate_drift": "bridge.evaluation.drift",
     "evaluate_model": "bridge.evaluation.model",

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from bridge.cli.ask import answers, ask
 from bridge.cli.batch import batch
 from bridge.cli.check import check
 from bridge.cli.convert import convert
@@ -28,8 +29,9 @@ from generator.errors import InputError
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (render, convert, drive, view, check, scenarios, record, train, reconstruct, query):
+for command in (render, convert, drive, view, check, scenarios, record, train, reconstruct, query, ask):
     app.command()(command)
+evaluate.command()(answers)
 app.add_typer(batch, name="batch")
 app.add_typer(evaluate, name="eval")
 

@@ -81,13 +81,13 @@ def render(
         def film(seed: int) -> None:
             # Videos are read forwards only, so a further attempt opens them again.
             given = opened.pop() if opened else footage()
-            _film(output, scene, loaded, projector, seed, given | {"strength": strength}, progress)
+            write_videos(output, scene, loaded, projector, seed, given | {"strength": strength}, progress)
 
         if judge:
             check.run(output, judge, film, seed, progress)
         else:
             film(seed)
-        output.record["prompts"] = _prompt_changes(scene, projector)
+        output.record["prompts"] = prompt_changes(scene, projector)
     return output.record
 
 
@@ -116,7 +116,7 @@ def _footage(
     return given
 
 
-def _film(
+def write_videos(
     output: Output, scene: Scene, model: "Generator", source: Conditioner, seed: int, given: "Options", progress: bool
 ) -> None:
     with (
@@ -143,7 +143,7 @@ def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[st
         yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
 
 
-def _prompt_changes(scene: Scene, projector: Conditioner) -> dict[str, list[dict[str, Any]]]:
+def prompt_changes(scene: Scene, projector: Conditioner) -> dict[str, list[dict[str, Any]]]:
     """For each camera, every prompt with the frame at which it takes over."""
     changes: dict[str, list[dict[str, Any]]] = {camera.name: [] for camera in scene.rig.cameras}
     for frame in range(scene.frames):

@@ -18,7 +18,7 @@ CAPTION_HZ = 2.0
 """The training captions were made at this rate, and each frame took the nearest."""
 OBJECT_RANGE_M = 80.0
 
-_NOUNS = {
+NOUNS = {
     "construction": "construction vehicle",
     "emergency": "emergency vehicle",
     "other": "obstacle",
@@ -74,7 +74,7 @@ def _describe_objects(boxes: Boxes, corners_camera: Floats, camera: Camera) -> l
     if len(seen) == 0:
         return []
     seen = seen[np.argsort(distance[seen], kind="stable")]
-    nouns = [_NOUNS.get(category, category) for category in boxes.category[seen]]
+    nouns = [NOUNS.get(category, category) for category in boxes.category[seen]]
     listed = [
         noun if count == 1 else noun + ("es" if noun.endswith("s") else "s") for noun, count in Counter(nouns).items()
     ]
