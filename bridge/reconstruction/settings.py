@@ -7,7 +7,9 @@ from pydantic import Field
 
 from generator.config import Config
 
-_Side = Annotated[int, Field(ge=16, le=4096)]
+MAX_PIXELS = 1 << 30
+"""Of all pictures together, which are held in memory at 10 bytes a pixel."""
+_Side = Annotated[int, Field(ge=16, le=2048)]
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Budget:
     steps: int
 
 
-BUDGETS = {"cpu": Budget((448, 256), 12, 60, 1500), "cuda": Budget((896, 512), 100, 300, 30_000)}
+BUDGETS = {"cpu": Budget((448, 256), 12, 50, 1500), "cuda": Budget((896, 512), 100, 300, 30_000)}
 
 
 class Options(Config):
@@ -30,3 +32,9 @@ class Options(Config):
     hold_out: bool
     min_psnr: float = Field(ge=0)
     seed: int
+    device: str
+    progress: bool
+
+    @property
+    def budget(self) -> Budget:
+        return BUDGETS[self.device.partition(":")[0]]

@@ -35,6 +35,10 @@ class Pinhole:
     def to(self, device: torch.device | str) -> "Pinhole":
         return Pinhole(self.camera_from_origin.to(device), self.intrinsics.to(device), self.size)
 
+    def depths(self, points: Tensor) -> Tensor:
+        """[N] along the camera's axis, of [N, 3]."""
+        return points @ self.camera_from_origin[2, :3] + self.camera_from_origin[2, 3]
+
     def rays(self) -> Tensor:
         """[H, W, 3]: each pixel's centre at a depth of 1, in the camera's frame."""
         x, y = (torch.arange(count, device=self.intrinsics.device) + 0.5 for count in self.size)
@@ -63,7 +67,7 @@ def render(gaussians: Gaussians, camera: Pinhole, values: Tensor | None = None) 
     rows = in_view(gaussians, camera)
     seen = gaussians[rows]
     own = seen.colors if values is None else values.index_select(0, rows)
-    depth = seen.means @ camera.camera_from_origin[2, :3] + camera.camera_from_origin[2, 3]
+    depth = camera.depths(seen.means)
     channels = torch.cat([own, 1 / depth[:, None], torch.ones_like(depth)[:, None]], dim=1)
     if channels.is_cuda and len(seen):
         picture = blend_with_gsplat(seen, camera, channels)

@@ -1,11 +1,13 @@
 """Features of a picture's regions and of texts, in one space, from a SigLIP model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 from transformers import AutoConfig, AutoTokenizer, SiglipTextModel, SiglipVisionModel
@@ -57,7 +59,9 @@ class RegionEmbedder:
 
 class TextEmbedder:
     def __init__(self, name: str) -> None:
-        self._model, self._tokenizer = _load(SiglipTextModel, name), AutoTokenizer.from_pretrained(name)
+        self._model = _load(SiglipTextModel, name)
+        with _loading(name):
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> Tensor:
@@ -71,17 +75,24 @@ class TextEmbedder:
 
 
 def _load(tower: type[SiglipVisionModel | SiglipTextModel], name: str) -> SiglipVisionModel | SiglipTextModel:
-    # Loading one tower would list all the other's weights as unexpected.
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
+    with _loading(name):
         if (kind := AutoConfig.from_pretrained(name, trust_remote_code=False).model_type) != "siglip":
             raise ValueError(f"it is of the type {kind!r}")
         model, report = tower.from_pretrained(name, dtype=torch.float32, use_safetensors=True, output_loading_info=True)
         if report["missing_keys"]:
             raise ValueError(f"it lacks {min(report['missing_keys'])}")
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot be loaded as a SigLIP model: {str(error).strip().splitlines()[0]}", name) from error
+    return model.eval()
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    # Loading one tower would list all the other's weights as unexpected.
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot be loaded as a SigLIP model: {cause}", name) from error
     finally:
         logging.set_verbosity(verbosity)
-    return model.eval()

@@ -17,6 +17,7 @@ from generator.gaussians.target import Target
 _STEPS_A_PICTURE, _RATE = 6, 0.004
 _UNSEEN = 1e-3
 """Pixels' worth of a Gaussian in a picture."""
+_SAME_SURFACE = 1.3
 _SHARPNESS, _SLOPE = 100.0, 30.0
 """Cosines of SigLIP's features differ by hundredths."""
 _DECODED_AT_ONCE = 16384
@@ -49,11 +50,12 @@ def _first_codes(gaussians: Gaussians, targets: Sequence[Target], codes: Sequenc
         there = target.to(most.device)
         rows = visible(gaussians, there)
         seen, ones = gaussians[rows].placed(there.origin_from_body), most.new_ones(len(rows), 1).requires_grad_()
-        shown = torch.autograd.grad(render(seen, there.camera, ones).values.sum(), ones)[0][:, 0]
-        x, y = (
-            at.clamp(0, end - 1).long() for at, end in zip(project(seen, there.camera), code.shape[1::-1], strict=False)
-        )
-        better = shown > most[rows]
+        drawn = render(seen, there.camera, ones)
+        shown = torch.autograd.grad(drawn.values.sum(), ones)[0][:, 0]
+        x, y = project(seen, there.camera)[:2].long()
+        x, y = x.clamp(0, code.shape[1] - 1), y.clamp(0, code.shape[0] - 1)
+        # What glimmers through an object must not take that object's code.
+        better = (shown > most[rows]) & (there.camera.depths(seen.means) < _SAME_SURFACE * drawn.depth[y, x])
         language[rows[better]], most[rows[better]] = code.to(most.device)[y, x][better], shown[better]
     return _spread(gaussians, language, most > _UNSEEN)
 

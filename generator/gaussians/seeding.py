@@ -1,5 +1,6 @@
 """The first Gaussians: discs on the measured surfaces, small where a picture has detail and large where it has none."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ from torch.nn.functional import max_pool2d, normalize, pad
 from generator.gaussians import rotations
 from generator.gaussians.cloud import STATIC, Gaussians
 from generator.gaussians.completion import complete, pooled
-from generator.gaussians.drawing import render
+from generator.gaussians.drawing import project, render
+from generator.gaussians.fitting import visible
 from generator.gaussians.target import Target
 
 CELL = 2
@@ -19,30 +21,47 @@ _MERGES = (4, 2)
 """Cells along the side of the larger squares."""
 _EVEN_COLOR, _EVEN_DEPTH = 0.02, 0.25
 _WIDTH, _THICKNESS, _MAX_STRETCH, _OPACITY = 0.55, 0.15, 6.0, 0.85
+_COARSER = 1.5
 _BOX_MARGIN_M, _WHEEL_GAP_M = 0.2, 0.05
 
 
 def seed(targets: Iterable[Target], body_sizes: Tensor, device: torch.device) -> Gaussians:
-    """Each picture adds what those before it left out, or saw from much further. `body_sizes` is [B, 3]."""
-    parts: list[Gaussians] = []
-    grains: list[Tensor] = []
+    """Each picture adds what those before it left out, and replaces what they saw from much further.
+
+    `body_sizes` is [B, 3].
+    """
+    so_far: tuple[Gaussians, Tensor] | None = None
     for target in targets:
         closeness = complete(target, CELL)
-        grain = CELL / target.camera.intrinsics[0, 0] / closeness
-        wanted = torch.ones_like(closeness, dtype=torch.bool)
-        if parts:
-            so_far, poses = Gaussians.join(parts).to(device), target.origin_from_body.to(device)
-            drawn = render(
-                so_far.placed(poses), target.camera, torch.cat(grains).to(device)[so_far.present(poses), None]
-            )
-            layers = torch.stack([drawn.values[..., 0], drawn.closeness, drawn.alpha], dim=2).cpu()
-            log_grain, drawn_closeness, alpha = pooled(layers, CELL).unbind(2)
-            coarse, behind = log_grain > alpha * (1.8 * grain).log(), drawn_closeness < alpha * (0.7 * closeness - 0.01)
-            wanted = (alpha < 0.7) | coarse | behind
-        discs, log_grain = _discs(target, closeness, wanted, grain.log())
-        parts.append(_attached(discs, target.origin_from_body, body_sizes))
-        grains.append(log_grain)
-    return Gaussians.join(parts).to(device)
+        # The logarithm of a cell's width on the surface.
+        grain = (CELL / target.camera.intrinsics[0, 0] / closeness).log()
+        kept, wanted = [], torch.ones_like(closeness, dtype=torch.bool)
+        if so_far:
+            rows, wanted = _review(*so_far, target.to(device), closeness.to(device), grain.to(device))
+            kept = [(so_far[0][rows], so_far[1][rows])]
+        discs, grains = _discs(target, closeness, wanted.cpu(), grain)
+        new = _attached(discs, target.origin_from_body, body_sizes).to(device), grains.to(device)
+        parts, their_grains = zip(*kept, new, strict=True)
+        so_far = Gaussians.join(parts), torch.cat(their_grains)
+    if so_far is None:
+        raise ValueError("there is no picture to start from")
+    return so_far[0]
+
+
+def _review(
+    gaussians: Gaussians, grains: Tensor, target: Target, closeness: Tensor, grain: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Which Gaussians stay [N], and which of the target's cells [H, W] they then leave open."""
+    rows = visible(gaussians, target)
+    seen = gaussians[rows].placed(target.origin_from_body)
+    x, y = (project(seen, target.camera)[:2] / CELL).floor().long()
+    at = y.clamp(0, len(grain) - 1), x.clamp(0, grain.shape[1] - 1)
+    on_surface = (at[0] == y) & (at[1] == x) & ((target.camera.depths(seen.means) * closeness[at] - 1).abs() < 0.2)
+    replaced = on_surface & (grains[rows] > grain[at] + math.log(_COARSER))
+    drawn = render(seen[~replaced], target.camera)
+    drawn_closeness, alpha = pooled(torch.stack([drawn.closeness, drawn.alpha], dim=2), CELL).unbind(2)
+    wanted = (alpha < 0.7) | (drawn_closeness < alpha * (0.7 * closeness - 0.01))
+    return torch.ones_like(grains, dtype=torch.bool).index_fill(0, rows[replaced], False), wanted
 
 
 def _discs(target: Target, closeness: Tensor, wanted: Tensor, notes: Tensor) -> tuple[Gaussians, Tensor]:
