@@ -38,6 +38,8 @@ def model(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Data sets, or folders of videos.")],
     out: Out = None,
     model: options.Model = "auto",
+    preset: options.Preset = None,
+    accelerate: options.Accelerate = None,
     protocol: Annotated[
         Literal["paper", "reference"],
         Option(case_sensitive=False, help="150 clips of 16 frames and 10,000 pictures; or 480 of 32, and all."),
@@ -63,6 +65,8 @@ def model(
         data,
         out,
         model=model,
+        preset=preset,
+        accelerate=accelerate or (),
         protocol=protocol,
         split=split,
         clips=clips,
@@ -79,7 +83,7 @@ def model(
         overwrite=overwrite,
         progress=True,
     )
-    print(f"Model {printable(result['model'])}, {counted(len(result['clips']), 'clip')}")
+    print(f"Model {printable(result['model'])}, preset {result['preset']}, {counted(len(result['clips']), 'clip')}")
     tables.print_scores(result)
 
 
@@ -174,8 +178,9 @@ def adherence(
     source: Annotated[str, Argument(metavar="DIR", help="A rendered folder, or a data set with pictures and labels.")],
     out: Out = None,
     detector: Annotated[str, Option(metavar="NAME|FILE", help="The detector and its settings.")] = "detr",
-    threshold: Annotated[
-        float | None, Option(metavar="SCORE", help="Flag the clip and frames below this (default: the detector's).")
+    min_adherence: Annotated[
+        float | None,
+        Option("--min-adherence", metavar="0..1", help="Flag the clip and frames below this. Default: the detector's."),
     ] = None,
     every: Every = None,
     scene: options.Scene = None,
@@ -188,10 +193,53 @@ def adherence(
         source,
         out,
         detector=detector,
-        threshold=threshold,
+        min_adherence=min_adherence,
         every=every,
         scene=scene,
         overwrite=overwrite,
         progress=True,
     )
     tables.print_adherence(result)
+
+
+@evaluate.command()
+def presets(
+    source: options.Source,
+    out: Out = None,
+    model: options.Model = "auto",
+    accelerate: options.Accelerate = None,
+    seed: Annotated[int, _count("The same for both presets.")] = 0,
+    verify: options.Verify = False,
+    detector: options.Detector = None,
+    every: Every = None,
+    scene: options.Scene = None,
+    rig: options.Rig = None,
+    seconds: options.Seconds = None,
+    fps: options.Fps = None,
+    weather: options.Weather = None,
+    map: options.Map = None,
+    ego: options.Ego = None,
+    assignments: options.Set = None,
+    ego_driver: options.EgoDriver = "none",
+    overwrite: Overwrite = False,
+) -> None:
+    """What the fast preset saves and changes against the exact one."""
+    from bridge.evaluation.presets import evaluate_presets
+
+    result = evaluate_presets(
+        source,
+        out,
+        model=model,
+        accelerate=accelerate or (),
+        seed=seed,
+        verify=verify,
+        detector=detector,
+        every=every,
+        overwrite=overwrite,
+        progress=True,
+        scene=scene,
+        rig=rig,
+        weather=weather,
+        **options.played(seconds, fps, map, ego, assignments, ego_driver),
+    )
+    tables.print_presets(result)

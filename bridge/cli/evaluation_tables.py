@@ -70,5 +70,21 @@ def print_adherence(result: dict[str, Any]) -> None:
     )
 
 
+def print_presets(result: dict[str, Any]) -> None:
+    judged = ("score", "recall", "precision") if result["detector"] else ()
+    rows = [["Preset", "Seconds", "Steps", *("Adherence" if key == "score" else key.capitalize() for key in judged)]]
+    for name, run in result["presets"].items():
+        figures = (_cell(run["adherence"][key], ".2f") for key in judged)
+        rows.append(
+            [" + ".join([name, *run["accelerate"]]), f"{run['seconds']:.1f}", run["sampling"]["steps"], *figures]
+        )
+    clip = f"{counted(result['frames'], 'frame')} of {counted(result['views'], 'view')}"
+    print(f"Model {printable(result['model'])} on {result['presets']['exact']['device']}, {clip}")
+    print_table(rows)
+    psnr, worst = (_cell(result[key], ".1f") for key in ("psnr_db", "worst_frame_psnr_db"))
+    change = f"PSNR {psnr} dB, {worst} dB in the worst frame" if result["psnr_db"] else "the frames are the same"
+    print(f"Speed-up {result['speed_up']:.2f}; {change}")
+
+
 def _cell(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)

@@ -1,27 +1,25 @@
 """`simreal eval model`: a model continues real clips, and its frames are compared with the real ones."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
 
-import generator
 from bridge.evaluation.protocols import PROTOCOLS, SIZE, Protocol
 from bridge.evaluation.recordings import Recording, recorded, repeats_pictures, scenes_of
 from bridge.evaluation.results import Result, add_scores, check_counts, evaluation, warn
-from bridge.jobs.output import log
+from bridge.jobs.model import ModelRequest
 from bridge.projection import Projector
 from bridge.scene.timing import DEFAULT_FPS, check_timing
 from bridge.sources.datasets import Dataset, open_dataset
 from generator.errors import InputError
 from generator.evaluation.backbones import INCEPTION, Backbone, Pictures, load_backbones
 from generator.evaluation.realism import FeatureSet, compare
-from generator.settings import choose_model, find_model, introduction
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -34,6 +32,8 @@ def evaluate_model(
     out: str | Path | None = None,
     *,
     model: "str | Path | Generator" = "auto",
+    preset: str | None = None,
+    accelerate: Iterable[str] = (),
     protocol: str = "paper",
     split: str = "val",
     clips: int | None = None,
@@ -60,17 +60,16 @@ def evaluate_model(
     paths = [data] if isinstance(data, str | Path) else list(data)
     settings = {"data": paths, "split": split, "protocol": protocol, **asdict(plan), "fps": fps, "seed": seed}
     with evaluation("model", settings | {"size": SIZE}, out, overwrite) as result:
-        choice = choose_model(model) if isinstance(model, str | Path) else None
-        config = find_model(choice.model) if choice else model.config  # type: ignore[union-attr]
+        request = ModelRequest(model, preset, accelerate)
         random = np.random.default_rng(seed)
         scenes = _scenes(paths, split)
         scenes = [scenes[index] for index in random.permutation(len(scenes))]
         backbones = load_backbones(backbone, video_backbone, inception_weights, i3d_weights)
         real, generated = (FeatureSet(*backbones, plan.video_frames) for _ in range(2))
-        log.info(introduction(config, choice.reason if choice else None))
-        result |= {"model": config.name, "sampling": config.sampling.model_dump(), "clips": [], "skipped": []}
+        request.introduce()
+        result |= {"model": request.config.name, "clips": [], "skipped": []}
         # The weights are loaded once there is a clip to give them.
-        loaded: Callable[[], Any] = cache(lambda: generator.load(choice.model) if choice else model)
+        loaded = cache(request.load)
 
         with tqdm(total=min(plan.clips, len(scenes)), unit="clip", disable=not progress) as bar:
             for tried, (path, dataset, name) in enumerate(scenes):
@@ -93,6 +92,8 @@ def evaluate_model(
                 result["clips"].append({"data": path, "scene": name, "views": made.shape[1], "seed": clip_seed})
                 bar.update()
         _report_shortfall(result, plan)
+        result |= {"preset": loaded().preset, "accelerate": list(loaded().accelerate)}
+        result["sampling"] = loaded().config.sampling.model_dump()
         add_scores(result, compare(real, generated))
     return result
 

@@ -11,6 +11,7 @@ match_iou: 0.4
 min_height: 0.07
 min_visible: 0.6
 max_truncation: 0.6
+large_area: 0.04
 bonnet: 0.3
-threshold: 0.6
+threshold: 0.5
 every: 1

@@ -42,9 +42,11 @@ class JudgeConfig(Config):
     """The least score of a detection without a label that counts as invented."""
     match_iou: Annotated[float, Field(gt=0, le=1)]
     min_height: Share
-    """Of a label or an invention that counts, as a share of the picture's."""
+    """Of a label that counts, as a share of the picture's."""
     min_visible: Share
     max_truncation: Share
+    large_area: Share
+    """A label that fills this share of the picture counts however much of it is cut off."""
     bonnet: Share
     """The share of the picture's height, from its bottom, that the ego's own body may fill."""
     threshold: Share

@@ -48,7 +48,7 @@ def load_judge(config: str | Path | JudgeConfig | Judge | None = None, every: in
     wanted = (name for group in settings.groups.values() for name in group.classes)
     _check_classes(wanted, detector.classes.values(), f"detector {settings.detector}")
     detect = partial(detector, min_score=min(_LEAST_SCORE, settings.drawn_score, settings.invented_score))
-    segment = _load_segmenter(settings.segmenter) if settings.segmenter else None
+    segment = load_segmenter(settings.segmenter) if settings.segmenter else None
     return load_judge(Judge(settings, detect, segment), every)
 
 
@@ -61,7 +61,7 @@ def in_shape(pictures: Pictures, camera: Camera, longer_px: int) -> Pictures:
     return np.stack([cv2.resize(picture, (width, height), interpolation=how) for picture in pictures])
 
 
-def _load_segmenter(config: SegmenterConfig) -> Segment:
+def load_segmenter(config: SegmenterConfig) -> Segment:
     from generator.evaluation.perception import Segmenter
 
     segmenter = Segmenter(config.model)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bridge.evaluation.adherence.config import JudgeConfig
-from generator.evaluation.detections import Floats
+from generator.evaluation.detections import Floats, area
 
 CAUSES = ("category", "hidden", "truncated", "small")
 """Why a label is left out. The first that applies is given."""
@@ -54,7 +54,7 @@ class LabelIndex:
         faults = [
             group == "",
             table["visible_fraction"].to_numpy() < max(config.min_visible, 1e-9),
-            table["truncation"].to_numpy() > config.max_truncation,
+            (table["truncation"].to_numpy() > config.max_truncation) & (area(visible) < config.large_area),
             visible[:, 3] - visible[:, 1] < config.min_height,
         ]
         cause = np.select(faults, CAUSES, "").astype(object)

@@ -13,6 +13,8 @@ NO_LABEL = -1
 _RIDDEN = ("bicycle", "motorcycle")
 _MOSTLY = 0.5
 _SAME_OBJECT_IOU = 0.7
+_TIGHTER = 0.75
+"""A detector's box is lower than the label of the same object."""
 _EDGE = 0.03
 """A box this near the picture's edge touches it."""
 
@@ -48,7 +50,7 @@ def match(labels: Labels, detections: Detections, config: JudgeConfig) -> Findin
         # A second box around one object is the detector's fault, not the video's.
         (fit >= config.match_iou).any(axis=1)
         | np.tril((iou(boxes, boxes) >= _SAME_OBJECT_IOU) & (group[:, None] == group), -1).any(axis=1)
-        | (boxes[:, 3] - boxes[:, 1] < config.min_height)
+        | (boxes[:, 3] - boxes[:, 1] < _TIGHTER * config.min_height)
         | _left_out(boxes, group, labels)
         | np.where(group == people, _carried(boxes, labels), _bonnet(boxes, config))
     )

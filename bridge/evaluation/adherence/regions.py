@@ -31,6 +31,6 @@ class Regions:
         self._both += np.count_nonzero(truth & found, axis=(0, 2, 3))
         self._either += np.count_nonzero(truth | found, axis=(0, 2, 3))
 
-    def ious(self) -> dict[str, float | None]:
+    def ious(self) -> tuple[float | None, float | None]:
         road, vehicle = map(ratio, self._both.tolist(), self._either.tolist())
-        return {"road_iou": road if self._has_road else None, "vehicle_iou": vehicle}
+        return road if self._has_road else None, vehicle

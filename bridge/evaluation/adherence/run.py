@@ -14,6 +14,7 @@ from bridge.evaluation.adherence.labels import LabelIndex
 from bridge.evaluation.adherence.tally import Tally
 from bridge.evaluation.recordings import Recording, open_recording, rendered_recording
 from bridge.evaluation.results import Result, check_writable, evaluation, warn
+from bridge.exports.report import refresh_report
 from bridge.jobs.output import RUN_FILE, log
 from bridge.labels import camera_labels, read_labels
 from bridge.scene import Scene
@@ -31,7 +32,7 @@ def evaluate_adherence(
     out: str | Path | None = None,
     *,
     detector: str | Path | JudgeConfig | Judge | None = None,
-    threshold: float | None = None,
+    min_adherence: float | None = None,
     every: int | None = None,
     scene: str | None = None,
     overwrite: bool = False,
@@ -42,7 +43,7 @@ def evaluate_adherence(
     A rendered folder gets a new `adherence.json` and report. `detector` is a name in `sim_configs/detectors/`, a YAML
     file, or what `load_judge` gave. The result is also written to the JSON file `out`, if given.
     """
-    check_threshold(threshold)
+    check_threshold(min_adherence)
     with evaluation("adherence", {"source": source, "scene": scene}, out, overwrite) as result:
         recording = open_recording(source, scene)
         if lacking := _lacking(recording.scene):
@@ -52,15 +53,13 @@ def evaluate_adherence(
         if recording.rendered:
             folder = Path(source).expanduser()
             check_writable(folder / ADHERENCE_FILE)
-            result |= judge_folder(folder, judge, threshold, progress)
+            result |= judge_folder(folder, judge, min_adherence, progress)
             if (folder / RUN_FILE).is_file():
-                from bridge.exports.report import refresh_report
-
                 refresh_report(folder)
         else:
             size = max(((camera.width, camera.height) for camera in recording.scene.rig.cameras), key=np.prod)
             labels = camera_labels(recording.scene, size)
-            result |= judge_recording(recording, labels, size, judge, threshold, progress).model_dump(mode="json")
+            result |= judge_recording(recording, labels, size, judge, min_adherence, progress).model_dump(mode="json")
         if result["score"] is None:
             warn(result, NOTHING_TO_JUDGE)
     return result
@@ -79,7 +78,7 @@ def judge_folder(
     size = video.width, video.height
     if lacking := _lacking(recording.scene):
         log.warning(f"the scene {lacking}")
-        adherence = Tally(judge.config, size).result(0, judge.config.threshold if threshold is None else threshold)
+        adherence = Tally(judge.config, size).result(0, threshold)
     else:
         labels = read_labels(folder, recording.scene, size)
         adherence = judge_recording(recording, labels, size, judge, threshold, progress)
@@ -109,12 +108,12 @@ def judge_recording(
                     seen = judge.segment(in_shape(pictures, camera, config.segmenter.input_px), regions.SIZE)
                     areas.add(truth[has, view], seen)
                 bar.update(len(pictures))
-    return tally.result(scene.frames, config.threshold if threshold is None else threshold, areas and areas.ious())
+    return tally.result(scene.frames, threshold, areas.ious() if areas else (None, None))
 
 
 def check_threshold(threshold: float | None) -> None:
     if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"must be from 0 to 1, not {threshold:g}", place="threshold")
+        raise InputError(f"must be from 0 to 1, not {threshold:g}", place="--min-adherence")
 
 
 def _lacking(scene: Scene) -> str | None:

@@ -88,9 +88,12 @@ class Tally:
                 box = labels.visible_box[row]
                 self._fail(box, **place, kind="missed", track=track, name=name, category=category, score=None)
 
-    def result(self, frames: int, threshold: float, ious: dict[str, float | None] | None = None) -> Adherence:
-        """`frames` is the clip's length. Objects are listed with the most missed first."""
+    def result(
+        self, frames: int, threshold: float | None, ious: tuple[float | None, float | None] = (None, None)
+    ) -> Adherence:
+        """`frames` is the clip's length, and `ious` are of road and vehicles."""
         config, total = self._config, Counts.total(self._frames.values())
+        threshold = config.threshold if threshold is None else threshold
         groups = {name: group.figures() for name, group in self._groups.items()}
         aps = [figures.ap for figures in groups.values() if figures.ap is not None]
         objects = sorted(self._objects.items(), key=lambda item: (-item[1].missed, item[0]))
@@ -103,7 +106,7 @@ class Tally:
             threshold=threshold,
             score=total.score,
             flagged=total.below(threshold),
-            overall=Overall(**total.figures(), ap=fmean(aps) if aps else None, **(ious or {})),
+            overall=Overall(**total.figures(), ap=fmean(aps) if aps else None, road_iou=ious[0], vehicle_iou=ious[1]),
             groups=groups,
             left_out={cause: self._left_out[cause] for cause in CAUSES},
             objects=[ObjectTally(track=t, name=n, category=c, **counts.figures()) for (t, n, c), counts in objects],

@@ -32,7 +32,7 @@ def data(tmp_path_factory):
 class Oracle:
     """A model that knows every real clip by its first frames, and continues it `late` frames late."""
 
-    config, size = find_model("draft"), (448, 256)
+    config, size, preset, accelerate = find_model("draft"), (448, 256), "exact", ()
 
     def __init__(self, data, late=0):
         self._clips = [np.array(read_frames(data / f"val/{name}.mp4", range(10), self.size)) for name in "abc"]
