@@ -1,0 +1,1 @@
+"""A language model that reads 3D Gaussians, after GaussianDWM, and its training. Tensors and text in, text out."""
