@@ -21,6 +21,8 @@ class PointsConfig(Config):
     width: PositiveInt = 96
     channels: PositiveInt = 12
     """What that encoder keeps of a latent cell."""
+    blend: bool = False
+    """The encoder is the draft autoencoder's own, and the denoiser mends the points' latents instead of making all."""
 
 
 class AdapterConfig(Config):
@@ -99,6 +101,9 @@ class DenoiserConfig(Config):
             raise ValueError("heads times head_width must be a multiple of 4")
         if self.depth_channels and not self.takes_points:
             raise ValueError("depth_channels needs adapter.points")
+        points, colors = self.adapter.points, self.latent_channels - self.depth_channels
+        if points and points.blend and (self.predicts != "clean" or points.channels != colors):
+            raise ValueError(f"adapter.points.blend needs `predicts: clean` and channels: {colors}")
         if self.depth_channels >= self.latent_channels:
             raise ValueError("latent_channels must count the autoencoder's channels and depth_channels together")
         if self.adapter.stages > self.layers:

@@ -1,6 +1,7 @@
-"""Small convolutional layers for pictures, which the draft autoencoder and the adapter's branch for points share."""
+"""Small convolutional layers for pictures, which the draft autoencoder, the adapter and its branch for points share."""
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 from generator.model.config import LATENT_STRIDE
 
@@ -16,6 +17,26 @@ class Residual(nn.Sequential):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
+
+
+class _ResidualUnit(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.block1 = nn.Conv2d(width, width, 3, padding=1)
+        self.block2 = nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.block2(functional.relu(self.block1(x)))
+
+
+class AdapterStage(nn.Module):
+    def __init__(self, in_conv: nn.Module, width: int, units: int) -> None:
+        super().__init__()
+        self.in_conv = in_conv
+        self.resnets = nn.Sequential(*(_ResidualUnit(width) for _ in range(units)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.resnets(self.in_conv(x))
 
 
 def picture_encoder(width: int, channels: int) -> nn.Sequential:

@@ -120,6 +120,7 @@ class _Loss(nn.Module):
         super().__init__()
         self.denoiser, self.text = networks.denoiser, networks.draft_parts and networks.draft_parts.text
         self._stage, self._empty_layout, self._sharded = stage, empty_layout, sharded
+        self._scored = None if stage.depth else networks.denoiser.config.layout_only().latent_channels
 
     def forward(self, given: _Pass) -> Tensor:
         stage, empty_layout = self._stage, self._empty_layout
@@ -127,7 +128,8 @@ class _Loss(nn.Module):
         if stage.unrelated_views:
             batch = as_views(batch, given.draw.is_reference.shape[2])
         # Sharded processes gather each block together, so none may skip one.
-        loss = step_loss(self.denoiser, batch, given.draw, empty_layout, stage.box_weight, not self._sharded).loss
+        settings = empty_layout, stage.box_weight, not self._sharded, self._scored
+        loss = step_loss(self.denoiser, batch, given.draw, *settings).loss
         if loss.requires_grad:
             return loss
         # All that is trained was switched off, but the other processes wait for this one's backward pass.

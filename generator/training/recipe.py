@@ -82,6 +82,9 @@ class Recipe(RunSettings):
             raise ValueError("`start: sd3` needs model.base")
         if self.cache and self.model.base is None:
             raise ValueError("cache is for SD3's encoders; the draft model's are quicker than a disk")
+        blends = denoiser.adapter.points and denoiser.adapter.points.blend
+        if blends and (self.model.base or not self.reads_checkpoint or "autoencoder" in trains):
+            raise ValueError("adapter.points.blend needs a trained draft model to start from, whose encoder stays")
         if self.parts:
             if trains[0] != "autoencoder":
                 raise ValueError("with new parts, the first stage must train the autoencoder")

@@ -104,7 +104,7 @@ class DenoiserStage(Stage):
     adapter: bool = True
     """Whether the layout is given at all."""
     depth: bool = True
-    """Whether a model with depth channels is taught them. If not, it makes colour alone and they stay zero."""
+    """Whether a model with depth channels is taught them. If not, they hold noise alone and are not scored."""
     size: tuple[PositiveInt, PositiveInt] | None = None
     """A width and height below the model's, to which the clips are shrunk."""
     unrelated_views: bool = False

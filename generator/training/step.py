@@ -129,12 +129,13 @@ def step_loss(
     empty_layout: float = 0.0,
     box_weight: float = 1.0,
     may_skip: bool = True,
+    channels: int | None = None,
 ) -> StepResult:
     """The squared error of the predicted clean latents, which is the velocity's weighted by sigma squared.
 
     `denoiser` is a `Denoiser`, or one wrapped by torch.compile or for distributed training. Latent cells that a
     box's lines touch count `box_weight` times, which keeps a small model from ignoring distant road users. With
-    `may_skip`, the temporal blocks are not run if they are off in every clip.
+    `may_skip`, the temporal blocks are not run if they are off in every clip. `channels` scores only the first so many.
     """
     levels = torch.where(draw.is_reference, 0, per_clip(draw.sigma, draw.is_reference))
     sigma, timesteps = per_clip(levels, batch.clean), levels * TIMESTEPS
@@ -145,7 +146,7 @@ def step_loss(
     temporal = False if may_skip and not draw.temporal.any() else draw.temporal
     velocity = denoiser(noisy, timesteps, _drop_conditions(batch, draw, empty_layout), temporal=temporal)
     # At sigma 0 the error is exactly zero, so reference images count only in the denominator.
-    error = (noisy - sigma * velocity - clean).square()
+    error = (noisy - sigma * velocity - clean)[:, :, :, :channels].square()
     if box_weight != 1 and batch.inputs.layout is not None:
         lines = batch.inputs.layout[..., :3, :, :].amax(dim=-3).flatten(0, 2)
         touched = nn.functional.avg_pool2d(lines, LATENT_STRIDE).unflatten(0, error.shape[:3])[..., None, :, :] > 0

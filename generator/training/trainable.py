@@ -42,6 +42,8 @@ class Trainable:
                 self._lora = _add_lora(networks.denoiser, stage.lora, seed_for(*stage_key(recipe, stage), LORA))
             for name, weight in networks.denoiser.named_parameters():
                 weight.requires_grad_(_is_trained(stage, name))
+            if (points := networks.denoiser.condition_image_adapter.points) and points.gate:
+                points.encoder.requires_grad_(False)
             if networks.draft_parts:
                 self._modules["text"] = networks.draft_parts.text.requires_grad_(stage.trains == "everything")
         self.frozen_digest = weights_digest(x for x in self._modules.parameters() if not x.requires_grad)

@@ -3,12 +3,13 @@
 from torch.nn import functional
 
 from generator.draft.autoencoder import DraftAutoencoder
+from generator.errors import InputError
 from generator.model.config import PATCH, DenoiserConfig
 from generator.model.denoiser import Denoiser
 
 
 def widened(narrow: Denoiser, config: DenoiserConfig) -> Denoiser:
-    """It makes the same colours as `narrow` until it is trained."""
+    """Its last layer gives the same colours as that of `narrow` until it is trained."""
     weights, more = dict(narrow.state_dict()), config.depth_channels
     weights["pos_embed.proj.weight"] = functional.pad(weights["pos_embed.proj.weight"], (0, 0, 0, 0, 0, more))
     for name in ("proj_out.weight", "proj_out.bias"):
@@ -26,3 +27,5 @@ def share_encoder(denoiser: Denoiser, autoencoder: DraftAutoencoder) -> None:
         weights = autoencoder.encoder.state_dict()
         if all(weights[name].shape == weight.shape for name, weight in branch.encoder.state_dict().items()):
             branch.encoder.load_state_dict(weights)
+        elif branch.gate:
+            raise InputError("must be the autoencoder's, for `blend`", place="model.denoiser.adapter.points.width")

@@ -6,17 +6,19 @@ model:
   denoiser:
     latent_channels: 28
     depth_channels: 16
-    adapter: {points: {width: 96, channels: 12}}
+    adapter: {points: {width: 96, channels: 12, blend: true}}
+  # The points leave little to chance, so further steps and anchoring gain nothing.
+  sampling: {steps: 1, anchoring: 0}
 start: layout_only
 preview_every: 0
-save_every: 100
+save_every: 60
 
 data:
   previews:
     kind: previews
     rigs: {nuscenes: 0.6, waymo: 0.2, av2: 0.15, front: 0.05}
     disturbed_share: 0.15
-    pool_batches: 24
+    pool_batches: 12
     passes: 5
 
 # GaussianDWM's steps, but for its higher resolution: the draft knows one size.
@@ -25,7 +27,7 @@ stages:
     name: rgb
     trains: everything
     depth: false
-    schedule: {steps: 120, learning_rate: 0.002, warmup_steps: 15}
+    schedule: {steps: 60, learning_rate: 0.0012, warmup_steps: 10}
     optimizer: {kind: muon, betas: [0.9, 0.98], weight_decay: 0.02, max_gradient_norm: 1}
     batches:
       - {clips: 18, frames: 1, views: 1}
@@ -34,20 +36,19 @@ stages:
       reference_frames: {1: 1, 2: 3}
       reference_jitter: {noise: 0.15, scale: 0.12, offset: 0.15, share: 0.8}
       dropout: {text: 0.15, boxes: 0.03, map: 0.15, cameras: 0.02}
-      shift: 12
+      shift: 30
     box_weight: 2
 
   - <<: *stills
     name: rgbd
     depth: true
-    schedule: {steps: 480, learning_rate: 0.002, warmup_steps: 15}
+    schedule: {steps: 120, learning_rate: 0.001, warmup_steps: 10}
 
   - <<: *stills
     name: mixed-lengths
     depth: true
-    schedule: {steps: 800, learning_rate: 0.0015, warmup_steps: 15, decay_share: 0.9}
+    schedule: {steps: 300, learning_rate: 0.0008, warmup_steps: 10, decay_share: 0.9}
     batches:
       - {clips: 18, frames: 1, views: 1, weight: 3}
       - {clips: 3, frames: 1, views: 6, weight: 3}
       - {clips: 3, frames: 6, views: 1, weight: 3}
-      - {clips: 9, frames: 2, views: 1, weight: 1}
