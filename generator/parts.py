@@ -54,7 +54,8 @@ class PromptCache:
     def _look_up(self, prompts: Sequence[str]) -> list[tuple[Tensor, Tensor]]:
         wanted = dict.fromkeys(prompts)
         if any(prompt not in self._known for prompt in wanted):
-            wanted |= dict.fromkeys(islice(self._expected, max(0, self._capacity - len(wanted))))
+            later = (prompt for prompt in self._expected if prompt not in wanted)
+            wanted |= dict.fromkeys(islice(later, max(0, self._capacity - len(wanted))))
             new = [prompt for prompt in wanted if prompt not in self._known]
             for prompt, tokens, pooled in zip(new, *self._encoder.encode(new), strict=True):
                 # A view would keep its whole batch alive.

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Self, TypeVar
 
-from pydantic import Discriminator, Field, NonNegativeInt, PositiveFloat, PositiveInt, Tag, model_validator
+from pydantic import Discriminator, Field, PositiveFloat, PositiveInt, Tag, model_validator
 
 from generator.config import Config, find_config, overlay, read_yaml, shipped_names, validate
 from generator.errors import InputError
-from generator.model.config import TIMESTEPS, DenoiserConfig
+from generator.model.config import DenoiserConfig
+from generator.sampling.config import FastConfig, SamplingConfig
 
 MODEL_FILE = "model.yaml"
 WEIGHTS_FOLDER = Path(__file__).parent / "weights"
@@ -64,77 +65,6 @@ class HubFile(HubRepo):
 
 _HUB_OR_PATH = Discriminator(lambda value: "hub" if isinstance(value, dict | HubRepo) else "path")
 _Local = Annotated[Path, Tag("path")]
-Solver = Literal["euler", "multistep"]
-Spacing = Literal["sd3", "even"]
-_Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class SamplingConfig(Config):
-    sampler: Literal["windows", "queue"] = "windows"
-    """Whether the frames of a window share one noise level, or form a queue whose head is the cleanest."""
-    steps: int = Field(default=40, ge=1, le=TIMESTEPS)
-    guidance: float = Field(default=4.0, ge=0)
-    """1 turns guidance off, which halves the work."""
-    window: PositiveInt = 19
-    """Frames that are denoised together."""
-    carried_frames: NonNegativeInt = 3
-    """Last frames of a window that start the next."""
-    anchoring: float = Field(default=0.0, ge=0, le=1)
-    """How far a generated reference is moved towards a one-step guess made without references, which cannot drift."""
-    empty_layout: float = Field(default=0.0, ge=0, le=1)
-    """The pixel value that means "no layout"."""
-    shift: PositiveFloat | None = None
-    """Of the noise schedule. If unset, that of the base folder, or 3 without one."""
-    view_mask: bool = True
-    """False lets every view attend to every other, not just to its neighbours."""
-    step_references: NonNegativeInt | None = None
-    """Clean frames that the stepper puts before each new one. If unset, one, or with padding `carried_frames`."""
-    step_padding: bool = False
-    """The stepper fills a whole `window` by repeating the new frame, for weights that saw no shorter one."""
-    text_interval: PositiveInt = 1
-    """A queue reads the prompts of one frame in so many, and keeps them for the frames between."""
-    solver: Solver = "euler"
-    """`multistep` is of second order at the same cost per step."""
-    spacing: Spacing = "sd3"
-    """SD3's schedule spends its last step at almost no noise; `even` does not, which matters when steps are few."""
-    guided_levels: tuple[_Share, _Share] = (0.0, 1.0)
-    """The lowest and highest noise level at which a step is guided. Other steps cost half."""
-    guidance_refresh: PositiveInt = 1
-    cache_interval: PositiveInt = 1
-    """One step in so many runs all blocks. The others run the first few, and reuse what the rest last added."""
-    cache_depth: float = Field(default=0.2, gt=0, lt=1)
-    """The share of the blocks that those others run."""
-
-    @property
-    def cached_depth(self) -> float | None:
-        """`cache_depth` if any step is cached."""
-        return self.cache_depth if self.cache_interval > 1 else None
-
-    @property
-    def frames_remembered(self) -> int:
-        if self.step_references is not None:
-            return self.step_references
-        return self.carried_frames if self.step_padding else min(1, self.carried_frames)
-
-    @property
-    def lag(self) -> int:
-        """How many later frames' conditions the stepper needs before a frame is finished."""
-        return self.window - 1 if self.sampler == "queue" else 0
-
-    @model_validator(mode="after")
-    def _advances(self) -> Self:
-        if self.carried_frames >= self.window:
-            raise ValueError(f"carried_frames ({self.carried_frames}) must be less than window ({self.window})")
-        if self.frames_remembered >= self.window:
-            raise ValueError(f"step_references ({self.step_references}) must be less than window ({self.window})")
-        if self.sampler == "queue":
-            if self.steps % self.window:
-                raise ValueError(f"a queue's steps ({self.steps}) must be a multiple of its window ({self.window})")
-            if self.carried_frames or self.step_references:
-                raise ValueError("a queue keeps no clean frames, so carried_frames and step_references must be 0")
-        elif self.text_interval != 1:
-            raise ValueError("text_interval applies only to a queue")
-        return self
 
 
 class TrainedCamera(Config):
@@ -178,9 +108,16 @@ class ModelConfig(Config):
     """SD3's text encoders stay on the GPU, which takes 13 GB, so that a new prompt does not hold up a closed loop."""
     trained: TrainedOn = TrainedOn()
     sampling: SamplingConfig = SamplingConfig()
+    fast: FastConfig = FastConfig()
 
     def with_preset(self, preset: Preset) -> Self:
-        return self
+        """With the sampling that is in force under `preset`."""
+        if preset == Preset.EXACT:
+            return self
+        try:
+            return self.model_copy(update={"sampling": validate(SamplingConfig, self.sampling.fast(self.fast), None)})
+        except InputError as error:
+            raise InputError(error.cause, f"model {self.name!r}", "fast") from None
 
     @property
     def caption(self) -> str:

@@ -53,7 +53,7 @@ class Continuation:
             if start == self._cut:
                 front = tokens.image[:, -frames:]
                 if cached and self._rest is not None:
-                    return denoiser.velocity(front + self._rest, conditioning, latents, timesteps)
+                    return denoiser.velocity(front + self._rest, conditioning, latents, timesteps, self._late)
             if start == self._first < self._last:
                 tokens = self._references.followed_by(tokens)
             elif self._first < self._last == start:
@@ -63,4 +63,4 @@ class Continuation:
             tokens = self._run(denoiser.blocks[start:stop], tokens, given, memory=memory)
         if front is not None:
             self._rest = tokens.image - front
-        return denoiser.velocity(tokens.image, conditioning, latents, timesteps)
+        return denoiser.velocity(tokens.image, conditioning, latents, timesteps, self._late)

@@ -49,7 +49,7 @@ class Denoiser(nn.Module):
         self.norm_out = AdaLayerNormContinuous(width, width, elementwise_affine=False, eps=1e-6)
         self.proj_out = nn.Linear(width, PATCH * PATCH * config.latent_channels)
 
-        self.condition_image_adapter = LayoutAdapter(config.adapter, width)
+        self.condition_image_adapter = LayoutAdapter(config.adapter, width, config.depth_channels)
         if config.camera == "rays":
             self.rayencoder = RayEmbedding(width)
         else:
@@ -133,7 +133,7 @@ class Denoiser(nn.Module):
         given = inputs if isinstance(inputs, Prepared) else self.prepare(inputs)
         tokens = self.embed(latents, timesteps, given)
         tokens = self.run(self.blocks, tokens, given, temporal=temporal, crossview=crossview)
-        return self.velocity(tokens.image, tokens.conditioning, latents, timesteps)
+        return self.velocity(tokens.image, tokens.conditioning, latents, timesteps, given)
 
     def embed(self, latents: Tensor, timesteps: Tensor, given: Content) -> Tokens:
         """What the first block takes."""
@@ -157,7 +157,7 @@ class Denoiser(nn.Module):
         conditioning = _rows(tokens.conditioning, images)
         for kind, rank in blocks:
             if kind == "joint":
-                if rank < len(given.layout):
+                if given.layout and rank < self.config.adapter.stages:
                     x = x + given.layout[rank]
                 later_text, x = self.transformer_blocks[rank](x.flatten(0, 2), _rows(text, images), conditioning)
                 x, text = x.unflatten(0, images), text if later_text is None else later_text.unflatten(0, images)
@@ -176,10 +176,15 @@ class Denoiser(nn.Module):
         assert isinstance(block, TemporalBlock)
         return block.memory(tokens.image, given.frame_indices[-1], given.camera)
 
-    def velocity(self, image: Tensor, conditioning: Tensor, latents: Tensor, timesteps: Tensor) -> Tensor:
+    def velocity(
+        self, image: Tensor, conditioning: Tensor, latents: Tensor, timesteps: Tensor, given: Content
+    ) -> Tensor:
         """From the tokens after the last block."""
         config, grid = self.config, [side // PATCH for side in latents.shape[-2:]]
-        patches = self.proj_out(self.norm_out(image.flatten(0, 2), _rows(conditioning, image.shape[:3]))).float()
+        normed = self.norm_out(image.flatten(0, 2), _rows(conditioning, image.shape[:3]))
+        patches = self.proj_out(normed).float()
+        if (points := self.condition_image_adapter.points) and points.gate and given.layout:
+            patches = points.blend(patches, normed, _rows(given.layout[-1], image.shape[:3]))
         patches = patches.reshape(-1, *grid, PATCH, PATCH, config.latent_channels)
         output = patches.permute(0, 5, 1, 3, 2, 4).reshape(latents.shape)
         if config.predicts == "velocity":

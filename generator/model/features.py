@@ -26,7 +26,7 @@ class Content:
     pooled: Tensor
     """[B, T, V, d]."""
     layout: tuple[Tensor, ...]
-    """[B, T, V, h * w, d] for each of the first joint blocks."""
+    """[B, T, V, h * w, d] for each of the first joint blocks. With `points.blend`, the points' own latents follow."""
 
     def frames(self, part: slice) -> Self:
         """Those frames alone."""

@@ -30,7 +30,7 @@ class JointBlock(JointTransformerBlock):
             return super().forward(image, text.expand(len(image), -1, -1), conditioning.expand(len(image), -1))
         active = functional.silu(conditioning)
         given = (image, text, self.norm1.linear(active)[:, None], self.norm1_context.linear(active)[:, None])
-        parts = chunks(len(image), image.shape[1] + text.shape[1], image.device)
+        parts = chunks(len(image), image.shape[1], image.device)
         texts, images = zip(*(self.transform(*(cut(x, 0, part) for x in given)) for part in parts), strict=True)
         return None if self.context_pre_only else joined(texts), joined(images)
 
@@ -72,7 +72,9 @@ def _modulated(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
     """The layer norm of `x`, scaled and shifted: in one pass if all rows share the two."""
     if len(scale) == 1 and scale.dtype == x.dtype:
         return functional.layer_norm(x, x.shape[-1:], 1 + scale.flatten(), shift.flatten(), _NORM_EPS)
-    return torch.addcmul(shift, functional.layer_norm(x, x.shape[-1:], eps=_NORM_EPS), 1 + scale)
+    # A CPU has a vectorised layer norm only for one with weights.
+    plain = functional.layer_norm(x, x.shape[-1:], x.new_ones(x.shape[-1]), x.new_zeros(x.shape[-1]), _NORM_EPS)
+    return torch.addcmul(shift, plain, 1 + scale)
 
 
 def _fed_forward(layer: FeedForward, x: Tensor, shift: Tensor, scale: Tensor, gate: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from diffusers.models.attention import FeedForward
 from torch import Tensor, nn
 from torch.nn import functional
 
-_CPU_TOKENS = 1536
+_CPU_TOKENS = 1800
 """Enough for matrix products at full speed, and few enough that their results stay in the processor's cache."""
+_CPU_TILE = 768
 _GPU_TOKENS = 32768
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 
@@ -41,19 +42,38 @@ def by_token(layer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 
 def feed_forward(layer: FeedForward, x: Tensor) -> Tensor:
-    """What `layer(x)` gives."""
+    """What `layer(x)` gives. A CPU takes a tile of the inner width at a time, which stays in its cache."""
     activation, _, output = layer.net
-    if torch.is_grad_enabled() or torch.compiler.is_compiling():
+    by_hand = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if not (by_hand and _are_plain([activation.proj, output])):
         return layer(x)
-    inner = activation.proj(x)
-    if isinstance(activation, GEGLU):
-        values, gates = inner.chunk(2, dim=-1)
-        return output(functional.gelu(gates).mul_(values))
-    if inner.device.type != "cpu" or inner.dtype != torch.float32:
-        return output(functional.gelu(inner, approximate="tanh"))
-    # The same function through a sigmoid, which a CPU works out in half the time of a tanh.
-    share = torch.addcmul(inner.new_full((), _GELU_SLOPE), inner, inner, value=0.044715 * _GELU_SLOPE)
-    return output(share.mul_(inner).sigmoid_().mul_(inner))
+    tokens, inner = x.flatten(0, -2), output.in_features
+    result = output.bias.expand(len(tokens), -1).clone()
+
+    def units(start: int, stop: int) -> Tensor:
+        return functional.linear(tokens, activation.proj.weight[start:stop], activation.proj.bias[start:stop])
+
+    for start in range(0, inner, _CPU_TILE):
+        stop = min(start + _CPU_TILE, inner)
+        if isinstance(activation, GEGLU):
+            tile = functional.gelu(units(inner + start, inner + stop)).mul_(units(start, stop))
+        else:
+            tile = _tanh_gelu(units(start, stop))
+        # Unlike `addmm_`, this form is seen by torch's operation counter.
+        torch.addmm(result, tile, output.weight[:, start:stop].T, out=result)
+    return result.view(x.shape)
+
+
+def _tanh_gelu(x: Tensor) -> Tensor:
+    """Through a sigmoid, which a CPU works out in half the time of a tanh."""
+    share = torch.addcmul(x.new_full((), _GELU_SLOPE), x, x, value=0.044715 * _GELU_SLOPE)
+    return share.mul_(x).sigmoid_().mul_(x)
+
+
+def _are_plain(layers: Sequence[nn.Module]) -> bool:
+    """Whether their weights may be used directly: not with LoRA, 8-bit floats, gradients or a compiler."""
+    eager = not (torch.is_grad_enabled() or torch.compiler.is_compiling())
+    return eager and all(type(layer) is nn.Linear for layer in layers)
 
 
 def pack(layers: Sequence[nn.Linear]) -> None:
@@ -68,17 +88,17 @@ def pack(layers: Sequence[nn.Linear]) -> None:
 
 def project(layers: Sequence[nn.Module], x: Tensor) -> Sequence[Tensor]:
     """Each layer's output: from one matrix product if they are plain linear layers that are still packed."""
-    plain = [layer for layer in layers if type(layer) is nn.Linear]
-    if len(plain) == len(layers) and not (torch.is_grad_enabled() or torch.compiler.is_compiling()):
-        weight = _as_one([layer.weight for layer in plain])
-        bias = None if plain[0].bias is None else _as_one([layer.bias for layer in plain])
-        if weight is not None and (bias is None) == (plain[0].bias is None):
+    if _are_plain(layers):
+        weight, bias = (_as_one([getattr(layer, name) for layer in layers]) for name in ("weight", "bias"))
+        if weight is not None and (bias is not None or layers[0].bias is None):
             return functional.linear(x, weight, bias).chunk(len(layers), dim=-1)
     return [layer(x) for layer in layers]
 
 
 def _as_one(parts: Sequence[Tensor]) -> Tensor | None:
-    first = parts[0]
+    """The tensor of which these are the consecutive parts, if there is one. Absent biases give None."""
+    if (first := parts[0]) is None:
+        return None
     for index, part in enumerate(parts):
         follows = part.storage_offset() == first.storage_offset() + index * first.numel()
         if not (follows and part.is_contiguous() and part.untyped_storage() is first.untyped_storage()):

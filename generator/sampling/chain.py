@@ -7,12 +7,12 @@ from torch import Tensor
 
 from generator.conditions import Conditions
 from generator.model.features import Content
+from generator.sampling.config import SamplingConfig
 from generator.sampling.context import Context
 from generator.sampling.flow import Flow
 from generator.sampling.pixels import require_finite
 from generator.sampling.schedule import Levels
 from generator.sampling.windows import padded_frames
-from generator.settings import SamplingConfig
 
 
 class WindowChain:

@@ -17,8 +17,8 @@ from generator.model.denoiser import Denoiser
 from generator.model.features import Content, Tokens
 from generator.model.inputs import Text
 from generator.parts import TextEncoder
+from generator.sampling.config import SamplingConfig
 from generator.sampling.flow import Branch
-from generator.settings import SamplingConfig
 from generator.views import view_mask
 
 _BOXES, _MAP = slice(0, 3), slice(3, 6)

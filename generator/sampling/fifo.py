@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from generator.sampling.config import SamplingConfig
 from generator.sampling.context import Context
 from generator.sampling.flow import Branch, Flow
 from generator.sampling.schedule import Levels
 from generator.sampling.slots import Slot, window_of
-from generator.settings import SamplingConfig
 
 
 class QueueSampler:

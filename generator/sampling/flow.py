@@ -11,14 +11,14 @@ from generator.model.config import TIMESTEPS
 from generator.model.continuation import Continuation
 from generator.model.denoiser import Denoiser
 from generator.model.inputs import DenoiserInputs, Text, per_clip
+from generator.sampling.config import SamplingConfig
 from generator.sampling.schedule import Levels, sampling_sigmas
-from generator.settings import SamplingConfig
 
 Branch = Callable[[Tensor, Tensor, bool], Tensor]
 """The denoiser bound to a window's conditions, called as a `Continuation` is."""
 
-_MOST_LEAD = 2.0
-"""A video's noise level can make the first step tiny, and a trend must not be continued far from so short a base."""
+_MOST_LEAD = 1.0
+"""In steps: a trend is not continued further than this. The leap to almost no noise ends a schedule with more."""
 
 
 class Flow:
@@ -48,10 +48,7 @@ class Flow:
             velocity = branches[0](*arguments)
             terms = [latents - sigma * velocity]
             if len(branches) > 1 and low <= levels[step].max() <= high:
-                if step % config.guidance_refresh and len(self._terms) > 1:
-                    terms.append(self._terms[1])
-                else:
-                    terms.append(sigma * (branches[1](*arguments) - velocity))
+                terms.append(sigma * (branches[1](*arguments) - velocity))
             clean, *pull = self._continued(terms, lead)
             latents = latents.lerp(clean.add(pull[0], alpha=config.guidance - 1) if pull else clean, share)
             on_step()
@@ -68,10 +65,9 @@ class Flow:
         with np.errstate(divide="ignore", invalid="ignore"):
             shares, gains = 1 - exact[1:] / exact[:-1], np.diff(np.log(1 / exact - 1), axis=0)
             leads = gains / 2 / np.vstack([np.broadcast_to(self._gain, gains[0].shape), gains[:-1]])
+            # Steps from pure noise or to none gain infinitely much, and waiting frames nothing: those have no trend.
+            plan = np.stack([exact[:-1], np.nan_to_num(shares), np.where(leads <= _MOST_LEAD, leads, 0)], axis=1)
         self._gain = gains[-1]
-        # Steps from pure noise or to none gain infinitely much, and waiting frames nothing: there is no trend in those.
-        shares, leads = (np.nan_to_num(values, posinf=0, neginf=0) for values in (shares, leads))
-        plan = np.stack([exact[:-1], shares, np.minimum(leads, _MOST_LEAD)], axis=1)
         return torch.from_numpy(plan.astype(np.float32)).to(device, non_blocking=True)
 
     def _continued(self, terms: list[Tensor], lead: Tensor) -> list[Tensor]:
@@ -91,12 +87,4 @@ def denoise_batch(
         blank = None if inputs.layout is None else torch.full_like(inputs.layout[:, :1, :1], config.empty_layout)
         sides.append(replace(sides[0], text=empty_text, layout=blank))
     branches = [Continuation(denoiser, denoiser.prepare(side), noise[:, :0], config.cached_depth) for side in sides]
-    return Flow(config).run(branches, noise, sampling_sigmas(shift, config.steps, 1, config.spacing), lambda: None)
-
-
-def window_velocity(*given):
-    return given
-
-
-def denoise(given, noise, references, sigmas, on_step):
-    return denoise_batch(*given, noise, 3.0 if given[3].shift is None else given[3].shift)
+    return Flow(config).run(branches, noise, sampling_sigmas(shift, config.steps), lambda: None)

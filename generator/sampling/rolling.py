@@ -7,11 +7,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from generator.sampling.config import SamplingConfig
 from generator.sampling.context import Context
 from generator.sampling.flow import Flow
 from generator.sampling.schedule import Levels, starting_from
 from generator.sampling.slots import Slot, window_of
-from generator.settings import SamplingConfig
 
 
 class RollingSampler:

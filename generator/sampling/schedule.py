@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from generator.model.config import TIMESTEPS
-from generator.settings import Spacing
 
 DEFAULT_SHIFT = 3.0
 DEFAULT_STRENGTH = 0.8
@@ -32,10 +31,8 @@ def training_sigmas(shift: float) -> Tensor:
     return torch.from_numpy(_trained_levels(shift))
 
 
-def sampling_sigmas(shift: float, steps: int, start: float = 1.0, spacing: Spacing = "sd3") -> Levels:
+def sampling_sigmas(shift: float, steps: int, start: float = 1.0) -> Levels:
     """Falling from `start` to 0 through the levels of a schedule of `steps` steps that lie between the two."""
-    if spacing == "even":
-        return starting_from(_shifted(np.linspace(1, 0, steps + 1), shift), start)
     highest, lowest = (float(level) * TIMESTEPS for level in _trained_levels(shift)[[0, -1]])
     levels = _shifted(np.linspace(highest, lowest, steps) / TIMESTEPS, shift)
     return starting_from(np.append(levels, np.float32(0)), start)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from generator.settings import SamplingConfig
+from generator.sampling.config import SamplingConfig
 
 
 @dataclass(frozen=True)

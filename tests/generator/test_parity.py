@@ -133,8 +133,8 @@ def record_calls(model):
     """Lists the timesteps [T] and the velocity of the frames being made in each call of the denoiser."""
     calls, velocity = [], model.denoiser.velocity
 
-    def recorded(image, conditioning, latents, timesteps):
-        result = velocity(image, conditioning, latents, timesteps)
+    def recorded(image, conditioning, latents, timesteps, given):
+        result = velocity(image, conditioning, latents, timesteps, given)
         calls.append((timesteps.expand(latents.shape[:3])[0, :, 0], result[0]))
         return result
 

@@ -87,7 +87,9 @@ def copies_layout(model):
     denoiser.condition_image_adapter.forward = adapter
     denoiser.embed = lambda latents, timesteps, given: Tokens(given.layout[0], given.text, given.pooled)
     denoiser.run, denoiser.last_memory = (lambda blocks, tokens, *_, **__: tokens), (lambda *_: None)
-    denoiser.velocity = lambda clean, _, x, timesteps: (x - clean) / (timesteps[..., None, None, None] / 1000 + 1e-9)
+    denoiser.velocity = lambda clean, _, x, timesteps, given: (
+        (x - clean) / (timesteps[..., None, None, None] / 1000 + 1e-9)
+    )
     return model
 
 
