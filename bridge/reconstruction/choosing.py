@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.points.recordings import Recording
+from bridge.points.recordings import Footage
 from bridge.scene import Reference, Scene
 
 BLURRED_BELOW = 0.5
@@ -28,7 +28,7 @@ class Shot:
     picture: Reference
 
 
-def shots_by_frame(scene: Scene, recording: Recording) -> list[list[Shot]]:
+def shots_by_frame(scene: Scene, recording: Footage) -> list[list[Shot]]:
     """For each of the scene's frames that has points. A picture that serves two frames counts for the first only."""
     recorded_at = {round(float(recording.scene.time_s[frame]), 6): int(frame) for frame in recording.frames}
     frames: list[list[Shot]] = []

@@ -24,12 +24,13 @@ class PictureScore(BaseModel):
 
 class Header(BaseModel):
     format_version: Literal[1] = 1
-    source: Literal["lidar", "depth"]
+    source: str
+    """`lidar` or `depth`."""
     size: tuple[Pixels, Pixels]
     """Of the pictures that were fitted."""
     steps: int
     gaussians: int
-    origin: tuple[float, float, float]
+    origin: tuple[float, ...]
     tracks: tuple[str, ...]
     """Of the objects that carry Gaussians, in the order of their numbers."""
     psnr_db: float

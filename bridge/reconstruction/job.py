@@ -47,9 +47,10 @@ def reconstruct(
 ) -> dict[str, Any]:
     """Fills the folder `out` and returns its `run.json`. `language` may be a YAML file of a `LanguageConfig`."""
     check_seed(seed)
-    given = {"size": size, "steps": steps, "max_frames": max_frames, "hold_out": hold_out, "min_psnr": min_psnr}
-    given["device"] = str(chosen := choose_device(device))
-    options, config = validate(Options, given | {"seed": seed, "progress": progress}, None), _language_config(language)
+    chosen, config = choose_device(device), _language_config(language)
+    amounts = {"size": size, "steps": steps, "max_frames": max_frames}
+    given = {**amounts, "hold_out": hold_out, "min_psnr": min_psnr, "device": str(chosen)}
+    options = validate(Options, {**given, "seed": seed, "progress": progress}, None)
     loading, place = SourceOptions(scene=scene, seconds=seconds, fps=fps), Path(source).expanduser()
     if place.exists() and place.resolve().is_relative_to(Path(out).expanduser().resolve()):
         raise InputError("holds the source, which the result would replace; choose another folder", out)

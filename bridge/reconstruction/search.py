@@ -16,7 +16,6 @@ from bridge.reconstruction import HEADER_FILE
 from bridge.reconstruction.files import AUTOENCODER_FILE, QUERIES_FOLDER
 from bridge.reconstruction.pictures import heat_colors, write_sheet
 from bridge.reconstruction.world import Reconstruction
-from bridge.scene.poses import transform_points
 from generator.errors import InputError
 from generator.gaussians.autoencoder import Autoencoder
 from generator.gaussians.embedding import TextEmbedder
@@ -69,11 +68,11 @@ class Search:
         views, scores = world.views(frame), self.scores(text)
         drawn = (world.draw(view, scores[:, None]) for view in views)
         heat = np.stack([(view.values[..., 0] / view.alpha.clamp(min=0.1)).cpu().numpy() for view in drawn])
-        ego_from_world, places = np.linalg.inv(world.scene.world_from_ego(frame)), []
+        world_from_ego, places = world.scene.world_from_ego(frame), []
         for mean, score in peaks(world.at(frame), scores[world.gaussians.present(world.poses(frame))], _PLACES):
-            point = mean.cpu().numpy()[None] + np.array(world.gaussians.origin)
-            both = (tuple(p[0].round(2).tolist()) for p in (point, transform_points(ego_from_world, point)))
-            places.append(Place(next(both), next(both), round(score, 3)))
+            point = mean.cpu().numpy() + np.array(world.gaussians.origin)
+            from_ego = (point - world_from_ego[:3, 3]) @ world_from_ego[:3, :3]
+            places.append(Place(tuple(point.round(2).tolist()), tuple(from_ego.round(2).tolist()), round(score, 3)))
         return Answer(heat, places)
 
 

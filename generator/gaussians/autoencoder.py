@@ -1,5 +1,6 @@
 """One scene's image-text features, squeezed to three numbers and back."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -94,5 +95,5 @@ class Autoencoder(nn.Module):
             missed[rows] = errors.detach() + 1e-9
 
 
-def _layers(*sizes: int) -> list[nn.Module]:
+def _layers(*sizes: int) -> Sequence[nn.Module]:
     return [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.SiLU())][:-1]

@@ -18,7 +18,9 @@ _COLUMNS = (3, 4, 3, 1, 3)
 _RATES = (0.1, 0.02, 0.04, 0.1, 0.015)
 """For means (in the Gaussian's own widths), rotations, log scales, logit opacities and colours."""
 _LAST_RATE = 0.1
-_SSIM_WEIGHT, _DEPTH_WEIGHT, _COVER_WEIGHT = 0.2, 1.0, 0.15
+_SSIM_WEIGHT, _DEPTH_WEIGHT, _COVER_WEIGHT = 0.2, 0.5, 0.15
+_FAR = 0.03
+"""An inverse depth. Nearer, an error counts as a share of the depth; further, as parallax."""
 _MAX_GROWTH = 3.0
 """Of a Gaussian's longest axis. Larger ones become haze and needles in other views."""
 _REFINE_AT, _SPLIT_SHARE, _FAINT = (0.2, 0.4), 0.15, 0.03
@@ -70,7 +72,9 @@ def loss(drawn: Rendering, target: Target) -> Tensor:
     photometric = torch.lerp(
         (drawn.values - color).abs().mean(), 1 - structural_similarity(drawn.values, color), _SSIM_WEIGHT
     )
-    depth = ((drawn.closeness - drawn.alpha * target.closeness).abs() * measured).sum() / measured.sum().clamp(min=1)
+    errors = (drawn.closeness / drawn.alpha.clamp(min=0.1) - target.closeness).abs() / (target.closeness + _FAR)
+    # A few LiDAR returns must not outweigh the colours of their pixels.
+    depth = (errors * measured).mean() / measured.float().mean().clamp(min=0.2)
     return photometric + _DEPTH_WEIGHT * depth + _COVER_WEIGHT * (1 - drawn.alpha).mean()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import pad, threshold_
+from torch.nn.functional import pad
 
 TILE = 4
 MIN_ALPHA, MAX_ALPHA, MIN_TRANSMITTANCE = 1 / 255, 0.999, 1e-4
@@ -116,9 +116,9 @@ class _Blend(torch.autograd.Function):
             constant = log_opacity.addcmul(slope_x, x, value=-0.5).addcmul_(slope_y, y, value=-0.5)
             terms = torch.stack([slope_x, slope_y, a, b, c, constant]).flatten(1)
             alpha = (terms.T @ monomials).clamp_(_FAINT, np.log(MAX_ALPHA)).exp_().view(count, -1, TILE * TILE)
-            clear = 1 - threshold_(alpha, MIN_ALPHA, 0)
+            clear = 1 - torch.threshold_(alpha, MIN_ALPHA, 0)
             odds = alpha.div_(clear)
-            weights = threshold_(clear.cumprod_(dim=1), MIN_TRANSMITTANCE, 0).mul_(odds)
+            weights = torch.threshold_(clear.cumprod_(dim=1), MIN_TRANSMITTANCE, 0).mul_(odds)
             own = values.index_select(0, batch.members).view(count, -1, values.shape[1])
             result[batch.tiles] = own.mT @ weights
             if any(ctx.needs_input_grad):

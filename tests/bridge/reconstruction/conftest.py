@@ -35,6 +35,6 @@ def siglip(tmp_path_factory):
 def built(preview, siglip):
     config, folder = siglip.parent / "language.yaml", preview.parent / "the Gaussians"
     config.write_text("model: tiny\nautoencoder_steps: 10\nregions: 8\nframes: 2\n")
-    arguments = ["--size", "112x64", "--steps", "40", "--language-config", str(config)]
+    arguments = ["--size", "112x64", "--steps", "60", "--language-config", str(config)]
     assert main(["reconstruct", str(preview), "-o", str(folder), *arguments]) == 0
     return folder
