@@ -1,5 +1,6 @@
 """The points of several frames together."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -18,6 +19,8 @@ REACH_S, EVERY_S = 1.2, 0.4
 _OTHER_FRAMES_WEIGHT = 0.03
 """Light, shadows and the boxes' errors change with time, so other frames only fill what the nearest leaves open."""
 _SPARE_FRAMES = 3
+_STRAY_M = 6.0
+"""Cameras that are this much nearer to another part of the path than to that of their time have left the schedule."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +62,15 @@ class Accumulator:
         self._measure = lru_cache(round(2 * reach_s / EVERY_S) + _SPARE_FRAMES)(partial(recording.measure, size=size))
 
     def show(self, time_s: float, views: Sequence[View]) -> list[Rgbd]:
-        """To cameras anywhere."""
-        return self.show_frames(self.frames_at(time_s), views)
+        """To cameras anywhere. Far behind or ahead of the recorded ego, they get the frames taken where they are."""
+        own, places = _nearest(self._recording, time_s), self._recording.scene.ego.position
+        apart = np.linalg.norm(
+            places[np.append(self._keys, own)] - np.mean([view.position for view in views], axis=0), axis=1
+        )
+        if apart[-1] - apart.min() < _STRAY_M:
+            return self.show_frames(self.frames_at(time_s), views)
+        # The frame of their time still has the road users that have come since.
+        return self.show_frames(list(dict.fromkeys([*self.frames_at(self._key_time_s[apart.argmin()]), own])), views)
 
     def gap_s(self, time_s: float) -> float:
         """How far from a time the nearest frame with points is."""
@@ -93,4 +103,6 @@ def _key_frames(recording: Recording) -> NDArray[np.intp]:
 
 
 def _nearest(recording: Recording, time_s: float) -> int:
-    return int(recording.frames[np.abs(recording.scene.time_s[recording.frames] - time_s).argmin()])
+    times = recording.scene.time_s
+    later = bisect(recording.frames, time_s, key=times.__getitem__)
+    return int(min(recording.frames[max(later - 1, 0) : later + 1], key=lambda frame: abs(times[frame] - time_s)))

@@ -61,13 +61,9 @@ def from_returns(world: Floats, origin: Floats, boxes: Boxes, views: Sequence[Vi
         better = off_center < best[dots.index]
         best[dots.index[better]] = off_center[better]
         points.color[dots.index[better]] = _sampled(picture, dots.table[better, :2])
-        is_tall = (points.owner[dots.index] == STATIC) & (world[dots.index, 2] > _height(view) + _TALL_M)
+        is_tall = (points.owner[dots.index] == STATIC) & (world[dots.index, 2] > view.position[2] + _TALL_M)
         backdrop.append(_above(view, picture, dots, is_tall))
     return Measured(points[np.isfinite(best)], Points.join(backdrop))
-
-
-def _height(view: View) -> float:
-    return float(np.linalg.inv(view.camera_from_world)[2, 3])
 
 
 def _lifted(view: View, picture: NDArray[np.uint8], depth: Plane, chosen: NDArray[np.bool_]) -> Points:

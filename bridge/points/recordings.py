@@ -1,5 +1,6 @@
 """Where a scene's points come from: a data set's LiDAR, or the depth pictures of an output folder."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from bridge.sources.datasets import read_points
 from bridge.sources.footage import read_pictures
 from generator.errors import InputError
 
+_BLOCK_FRAMES, _BLOCKS_KEPT = 24, 3
 _EGO_MARGIN_M = np.array([0.3, 0.3, 1.2])
 """Around the ego's box: its mirrors, and the sensors on its roof."""
 _USUAL_EGO = np.array([1.4, 0.0, 0.8]), np.array([4.8, 2.0, 1.6])
@@ -109,6 +111,7 @@ class DepthFolder:
     def __init__(self, scene_folder: Path) -> None:
         self.scene, self._folder = read_scene(scene_folder), scene_folder.parent
         self.frames, self._seen = np.arange(self.scene.frames), Views(self.scene)
+        self._block = lru_cache(_BLOCKS_KEPT)(self._read_block)
         for frame in (0, self.scene.frames - 1):
             for file in (*self._depth_files(frame), *(video.file for video in self._videos(frame))):
                 if not file.is_file():
@@ -116,11 +119,17 @@ class DepthFolder:
 
     def measure(self, frame: int, size: tuple[int, int]) -> Measured:
         depths = [_resized(read_depth(file), size) for file in self._depth_files(frame)]
-        pictures = read_pictures(self._videos(frame), size)
+        pictures = self._block(frame // _BLOCK_FRAMES, size)[frame % _BLOCK_FRAMES]
         return from_depth(views_of(self.scene, self._seen, frame, size), pictures, depths)
 
     def pictures(self, frame: int) -> list[Reference | None]:
         return list(self._videos(frame))
+
+    def _read_block(self, number: int, size: tuple[int, int]) -> NDArray[np.uint8]:
+        """[frames, V, H, W, 3]. A video is decoded from its last key frame on, so one frame costs as much as many."""
+        frames = self.frames[number * _BLOCK_FRAMES : (number + 1) * _BLOCK_FRAMES].tolist()
+        pictures = read_pictures([video for frame in frames for video in self._videos(frame)], size)
+        return pictures.reshape(len(frames), -1, *pictures.shape[1:])
 
     def _depth_files(self, frame: int) -> list[Path]:
         return [self._folder / "depth" / camera.name / f"{frame:06d}.png" for camera in self.scene.rig.cameras]

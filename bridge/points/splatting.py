@@ -40,6 +40,11 @@ class View:
     boxes: Boxes
     """Where the objects are at that instant."""
 
+    @property
+    def position(self) -> Floats:
+        """[3], in the world."""
+        return -self.camera_from_world[:3, 3] @ self.camera_from_world[:3, :3]
+
     def project(self, points: Points) -> "Dots":
         """Those of the points that are in the picture, or reach into it."""
         pixel_from_owners = self.intrinsics @ (self.camera_from_world @ points.world_from_owners(self.boxes))[:, :3]

@@ -10,13 +10,13 @@ import numpy as np
 import shapely
 
 from bridge.exports.mosaic import arrange
+from bridge.exports.report.layers import layer_of
 from bridge.loop.control import Control
 from bridge.loop.episode import Step
 from bridge.loop.simulator import Course
 from bridge.loop.state import State
 from bridge.scene import MapElement, Rig
 from bridge.scene.poses import Floats
-from bridge.scene.vector_map import PAVED_LANE_TYPES
 
 MAP_RANGE_M = 220.0
 _BOX_RANGE_M, _ROUTE_AHEAD_M = 150.0, 120.0
@@ -52,26 +52,15 @@ class Atlas:
     """The map by layer, of which the page is given only the part around the ego."""
 
     def __init__(self, elements: tuple[MapElement, ...]) -> None:
-        self._elements = [element for element in elements if _layer(element) and len(element.points) > 1]
+        self._elements = [element for element in elements if layer_of(element) and len(element.points) > 1]
         self._tree = shapely.STRtree([shapely.LineString(element.points[:, :2]) for element in self._elements])
 
     def around(self, position: Floats) -> bytes:
         near = shapely.box(*(position[:2] - MAP_RANGE_M), *(position[:2] + MAP_RANGE_M))
         rows, layers = np.sort(self._tree.query(near)), dict[str, list[Any]]()
         for row, line in zip(rows, shapely.simplify(self._tree.geometries[rows], _TOLERANCE_M), strict=True):
-            layers.setdefault(_layer(self._elements[row]), []).append(_plan(shapely.get_coordinates(line)))
+            layers.setdefault(layer_of(self._elements[row]), []).append(_plan(shapely.get_coordinates(line)))
         return json.dumps({"centre": _plan(position), "range_m": MAP_RANGE_M, "layers": layers}).encode()
-
-
-def _layer(element: MapElement) -> str:
-    """Empty for what is not drawn."""
-    if element.kind == "lane":
-        is_paved = not element.subtype or element.subtype in PAVED_LANE_TYPES
-        return "lane" if is_paved else "pavement" if element.subtype == "sidewalk" else ""
-    if element.kind == "marking":
-        colour = "yellow" if "yellow" in element.subtype else "white"
-        return f"{colour}_{'broken' if 'solid' not in element.subtype else 'solid'}" if element.is_paint else ""
-    return "island" if element.subtype == "hole" else element.kind
 
 
 def _boxes(state: State) -> list[dict[str, Any]]:

@@ -1,14 +1,14 @@
 """Points from a generated LiDAR drive, from a stored preview, and from a real sweep."""
 
-import gc
 import shutil
+from weakref import WeakSet
 
 import numpy as np
 import pytest
 
 import bridge
 from bridge.points import STATIC, Accumulator, NoPoints, PointProjector, accumulate, open_recording, open_world, shifted
-from bridge.points.measuring import Measured, views_of
+from bridge.points.measuring import views_of
 from bridge.points.previews import Film, PreviewRecording
 from bridge.scene.poses import transform_points
 from bridge.scene.views import Views
@@ -16,7 +16,7 @@ from bridge.sources.datasets import read_points
 from bridge.sources.footage import read_pictures
 from generator.conditions import coded_depth
 from generator.errors import InputError
-from tests.bridge.builders import scene_of
+from tests.bridge.builders import scene_of, straight_road
 from tests.bridge.points.support import psnr, write_lidar_drive
 from tests.bridge.sources.datasets.nuscenes import drive
 
@@ -67,6 +67,14 @@ def test_a_stored_preview_seen_from_beside_is_the_preview_from_there(stored, shi
         assert psnr(Film(scene, SIZE).take(2)[1][known], truth[known]) < 22
 
 
+def test_an_ego_that_stays_behind_keeps_its_surroundings():
+    scene, size = scene_of(elements=straight_road(), frames=60, speed=20), (112, 64)
+    world = Accumulator(PreviewRecording(scene, Film(scene, size)), size)
+    color, _, support = seen(scene_of(elements=straight_road(), frames=60), world, 59, size)
+    assert support.all()
+    assert psnr(color, Film(scene, size).take(0)[1]) > 30
+
+
 def test_damaged_depth_is_named(stored, tmp_path):
     copy = shutil.copytree(stored, tmp_path / "copy")
     (file := copy / "depth" / "CAM_FRONT" / "000000.png").write_bytes(b"")
@@ -78,18 +86,19 @@ def test_damaged_depth_is_named(stored, tmp_path):
 
 
 def test_each_frame_is_measured_once_and_only_the_nearby_are_held():
-    scene, size, measured = scene_of(frames=120, speed=5), (32, 16), []
+    scene, size, measured, held = scene_of(frames=120, speed=5), (32, 16), [], WeakSet()
 
     class Counting(PreviewRecording):
         def measure(self, frame, size):
             measured.append(frame)
-            return super().measure(frame, size)
+            held.add(points := super().measure(frame, size))
+            return points
 
     source = PointProjector(scene, Accumulator(Counting(scene, Film(scene, size)), size), size)
     for start in range(0, 120, 4):
         source.window(start, start + 6)
     assert sorted(measured) == list(range(120))
-    assert sum(type(thing) is Measured for thing in gc.get_objects()) <= 10
+    assert len(held) <= 9
 
 
 def test_real_returns_land_on_their_own_pixels(real):

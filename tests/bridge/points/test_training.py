@@ -33,7 +33,12 @@ def _one_thread():
 
 @torch.no_grad()
 def test_a_widened_model_starts_with_the_colours_of_the_narrow_one():
-    networks, narrow = Start(read_recipe("draft-shift"), torch.device("cpu")).networks(), generator.load("draft", "cpu")
+    networks, narrow = (
+        Start(
+            read_recipe("draft-shift", ["model.denoiser.adapter.points.blend=false"]), torch.device("cpu")
+        ).networks(),
+        generator.load("draft", "cpu"),
+    )
     conditions, random = tiny.conditions(2, (0, -55)), np.random.default_rng(0)
     points = random.integers(0, 256, (2, 2, 5, tiny.HEIGHT, tiny.WIDTH), np.uint8)
     wide = replace(conditions, layout=np.concatenate([conditions.layout, points], axis=2))
@@ -44,6 +49,25 @@ def test_a_widened_model_starts_with_the_colours_of_the_narrow_one():
     images = torch.rand(1, 3, 16, 16)
     encoder = networks.denoiser.condition_image_adapter.points.encoder
     torch.testing.assert_close(encoder(images), narrow.autoencoder.encode(images), rtol=0, atol=1e-4)
+
+
+@torch.no_grad()
+def test_a_blending_model_starts_with_the_points_where_there_are_some_and_its_own_picture_elsewhere():
+    networks, narrow = Start(read_recipe("draft-shift"), torch.device("cpu")).networks(), generator.load("draft", "cpu")
+    conditions = tiny.conditions(1, (0,), size=(64, 32))
+    points = np.random.default_rng(0).integers(1, 256, (1, 1, 5, 32, 64), np.uint8)
+    points[:, :, 4, :, 32:] = 0
+    wide = replace(conditions, layout=np.concatenate([conditions.layout, points], axis=2))
+    noise, timesteps = torch.randn(1, 1, 1, 28, 4, 8), torch.full((1, 1, 1), 1000.0)
+    ours = (noise - networks.denoiser(noise, timesteps, batch_inputs([wide], networks.text)))[0]
+    colors = noise[:, :, :, :12]
+    made = (colors - narrow.denoiser(colors, timesteps, batch_inputs([conditions], narrow.text_encoder)))[0]
+    shown = narrow.autoencoder.encode(torch.from_numpy(points[0, :, :3]) / 127.5 - 1)
+    share = torch.tensor([-3.0] * 4 + [2.0] * 4).sigmoid()
+    torch.testing.assert_close(ours[:, :, :12], shown + share * (made - shown), rtol=0, atol=1e-3)
+    code = torch.nn.functional.pixel_shuffle(ours[0, :, 12:], 4) / 4 + 0.4
+    expected = points[0, 0, 3].reshape(16, 2, 32, 2).mean(axis=(1, 3)) / 255
+    np.testing.assert_allclose(code[0, 0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("channels", [4, 16, 64])
