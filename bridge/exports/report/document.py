@@ -79,7 +79,8 @@ def packed(values: ArrayLike, kind: DTypeLike, scale: float = 1.0) -> dict[str, 
     """Numbers as `unpack` in `page/data.js` reads them: flat, and for a whole `kind` in steps of 1 / `scale`."""
     stored, numbers = np.dtype(kind).newbyteorder("<"), np.asarray(values).ravel()
     if stored.kind != "f" and numbers.dtype.kind == "f":
-        numbers = np.rint(np.nan_to_num(numbers) * scale).clip(np.iinfo(stored).min, np.iinfo(stored).max)
+        limits = np.iinfo(stored.name)
+        numbers = np.rint(np.nan_to_num(numbers) * scale).clip(limits.min, limits.max)
     # All the first bytes, then all the second: the high ones change little, and so compress well.
     planes = numbers.astype(stored).view(np.uint8).reshape(-1, stored.itemsize).T
     text = base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode()

@@ -21,6 +21,8 @@ def facts_of(
     source = file_name(str(run.settings.get("source") or run.town or run.command))
     remarks = {"Warning": [*filter(None, [run.agent_error]), *run.warnings], "Repair": run.repairs}
     remarks["Note"] = [*run.notes, *_gaps(scene, clips)]
+    if adherence and adherence.every > 1:
+        remarks["Note"].append(f"Adherence was judged in one frame of every {adherence.every}.")
     details = {"command": run.command, "model": run.model, "seed": run.seed, "device": run.device, "agent": run.agent}
     details |= {"ending": score and score.ending, "detector": adherence and adherence.detector}
     versions = run.versions or {"simreal": version("simreal")}

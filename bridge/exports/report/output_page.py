@@ -20,8 +20,8 @@ from generator.config import validate
 from generator.errors import InputError
 
 MAX_EMBEDDED_BYTES = 512 << 20
-_SCRIPTS = ("dom", "table", "data", "drive", "player", "lens", "overlays", "views", "plan", "timeline", "panels")
-_DOCUMENT = Document("report.html", ("base.css", "report.css"), [f"{name}.js" for name in (*_SCRIPTS, "report")])
+_SCRIPTS = "dom table data drive player lens overlays views plan timeline panels controls report"
+_DOCUMENT = Document("report.html", ("base.css", "report.css"), [f"{name}.js" for name in _SCRIPTS.split()])
 
 
 class OutputPage:

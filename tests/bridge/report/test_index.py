@@ -40,7 +40,7 @@ def test_jobs_sort_and_filter_and_lead_to_their_reports(browser, batch):
     with visited(browser, batch) as page:
         names = page.locator(".job > div > :first-child")
         expect(page.locator("#tiles")).to_contain_text("Jobs2,004")
-        expect(page.locator(".job").first).to_contain_text(f"input: cut_in.xosc: line 3: {MARKUP[0]}")
+        expect(page.locator(".note")).to_have_text(f"input: cut_in.xosc: line 3: {MARKUP[0]}")
         assert names.count() == 100 and page.locator("a[href*=broken]").count() == 0
         for title, order in [
             ("Driving score", [ODD, "=cmd()", MARKUP[2]]),

@@ -156,7 +156,7 @@ def test_findings_jump_to_their_frames(browser, output):
         expect(page.locator("#findings button")).to_have_text(
             [
                 "1.3 sCollision with car (front, at fault) at 36 km/h",
-                "2.0 sMissed carfront · 5 frames",
+                "2.0 sMissed carfront · until 2.4 s",
                 "3.0 sInvented busrear cam",
                 "3.4 sMissed carfront",
             ]
@@ -186,11 +186,12 @@ def test_an_export_stands_alone_and_stays_in_step_while_playing_and_scrubbing(br
     with visited(browser, view(output, export=tmp_path / "sent.html"), "#frame=20") as page:
         await_frame(page, 20)
         page.evaluate(WATCH)
+        page.evaluate("Clip.keptPixels = 10 * 320 * 400")
         page.keyboard.press("Space")
         await_frame(page, FRAMES - 1)
         expect(page.locator("#play")).to_have_attribute("aria-label", "Play")
         played = len(page.evaluate("painted"))
-        asked = np.random.default_rng(0).permutation(FRAMES).tolist()
+        asked = np.random.default_rng(0).integers(0, FRAMES, 50).tolist()
         page.evaluate("async (frames) => { for (const frame of frames) await report.player.seek(frame); }", asked)
         overlays, pictures = zip(*page.evaluate("painted"), strict=True)
     assert played > 2 and list(overlays[played:]) == asked and pictures == overlays

@@ -1,15 +1,18 @@
 // Reads what document.py wrote into the page.
 
 function bytesOf(base64) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
+  const text = atob(base64),
+    bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return bytes;
 }
 
 async function unpackNumbers({ $packed, type, scale }) {
   const stream = new Blob([bytesOf($packed)]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const planes = new Uint8Array(await new Response(stream).arrayBuffer()), bytes = new Uint8Array(planes.length);
-  const width = window[type].BYTES_PER_ELEMENT, count = planes.length / width;
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer()),
+    bytes = new Uint8Array(planes.length);
+  const width = window[type].BYTES_PER_ELEMENT,
+    count = planes.length / width;
   for (let byte = 0; byte < width; byte++) {
     for (let index = 0; index < count; index++) bytes[index * width + byte] = planes[byte * count + index];
   }

@@ -16,7 +16,10 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
-const fixed = (digits, unit = "") => (value) => (isKnown(value) ? value.toFixed(digits) + unit : "–");
+const fixed =
+  (digits, unit = "") =>
+  (value) =>
+    isKnown(value) ? value.toFixed(digits) + unit : "–";
 const percent = (share) => (isKnown(share) ? `${+(100 * share).toFixed(1)}%` : "–");
 const whole = (count) => (isKnown(count) ? count.toLocaleString("en") : "–");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -24,7 +27,11 @@ const pill = (text, tone = "") => make("span", { className: `pill ${tone}`, titl
 
 /** A figure at the top of a page. */
 function tile(name, value, detail = "", tone = "") {
-  const parts = [make("h2", {}, name), make("strong", { className: tone }, value), make("span", { title: detail }, detail)];
+  const parts = [
+    make("h2", {}, name),
+    make("strong", { className: tone }, value),
+    make("span", { title: detail }, detail),
+  ];
   return make("div", { className: "tile" }, ...parts);
 }
 

@@ -2,16 +2,19 @@
 
 const PRESENTED_WITHIN_MS = 1000;
 
-/** A surround video, and a still of the frame that it was last asked to keep. */
+/** A surround video, from which stills are taken. */
 class Clip {
+  static keptPixels = 48e6;
+
   constructor(description, sceneFps) {
-    Object.assign(this, description, { sceneFps, at: null });
-    this.still = make("canvas", { width: 0, height: 0 });
+    Object.assign(this, description, { sceneFps, stills: new Map(), live: make("canvas") });
     this.video = make("video", { muted: true, playsInline: true, preload: "auto", "aria-hidden": "true" });
     this.ready = this.event("loadeddata");
     this.video.onerror = () =>
-      showFault(`${this.file} cannot be played. It must lie beside this page, and the browser must play H.264. ` +
-        "To send a report as one file, use: simreal view DIR --export FILE.html");
+      showFault(
+        `${this.file} cannot be played. It must lie beside this page, and the browser must play H.264. ` +
+          "To send a report as one file, use: simreal view DIR --export FILE.html",
+      );
     this.video.src = addressOf(this.file);
     byId("clips").append(this.video);
   }
@@ -23,20 +26,36 @@ class Clip {
   /** Also ends with a failure, so that nothing waits for ever. */
   event(name) {
     return new Promise((resolve) => {
-      const done = new AbortController(), end = () => resolve(done.abort());
+      const done = new AbortController(),
+        end = () => resolve(done.abort());
       for (const type of [name, "error"]) this.video.addEventListener(type, end, { signal: done.signal });
     });
   }
 
-  async seek(frame) {
+  /** A still of the scene's frame. The latest are kept, so that scrubbing to and fro decodes nothing twice. */
+  async stillOf(frame) {
     await this.ready;
-    const own = Math.min(Math.round((frame * this.fps) / this.sceneFps), this.frames - 1);
-    if (this.isBroken || own === this.at) return;
-    const sought = this.event("seeked"), presented = this.presentation(own, sought);
-    // The middle of the frame's time, which no rounding moves into a neighbour's.
+    const { stills, video } = this,
+      own = Math.min(Math.round((frame * this.fps) / this.sceneFps), this.frames - 1);
+    let still = stills.get(own);
+    if (!still && !this.isBroken) {
+      const sought = this.event("seeked"),
+        presented = this.presentation(own, sought);
+      this.moveTo(own);
+      await Promise.all([sought, presented]);
+      const [[oldest, spare] = []] = stills,
+        isFull = stills.size > Math.max(2, Clip.keptPixels / video.videoWidth / video.videoHeight);
+      if (isFull) stills.delete(oldest);
+      still = this.copyTo(isFull ? spare : make("canvas"));
+    }
+    stills.delete(own);
+    if (still) stills.set(own, still);
+    return still;
+  }
+
+  /** To the middle of the frame's time, which no rounding moves into a neighbour's. */
+  moveTo(own) {
     this.video.currentTime = (own + 0.5) / this.fps;
-    await Promise.all([sought, presented]);
-    this.at = own;
   }
 
   /** A seek can end while the old frame is still the one that would be drawn. A hidden tab presents nothing. */
@@ -44,7 +63,8 @@ class Clip {
     const { video } = this;
     let request = 0;
     return new Promise((resolve) => {
-      const watch = () => (request = video.requestVideoFrameCallback((_, told) => (this.frameOf(told) === own ? resolve() : watch())));
+      const watch = () =>
+        (request = video.requestVideoFrameCallback((_, told) => (this.frameOf(told) === own ? resolve() : watch())));
       watch();
       sought.then(() => setTimeout(resolve, PRESENTED_WITHIN_MS));
     }).then(() => video.cancelVideoFrameCallback(request));
@@ -54,18 +74,29 @@ class Clip {
     return Math.round(mediaTime * this.fps);
   }
 
-  keep() {
-    if (this.isBroken) return void (this.still.width = 0);
+  copyTo(canvas) {
+    if (this.isBroken) return null;
     const { videoWidth: width, videoHeight: height } = this.video;
-    if (this.still.width !== width) Object.assign(this.still, { width, height });
-    this.still.getContext("2d").drawImage(this.video, 0, 0);
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    canvas.getContext("2d").drawImage(this.video, 0, 0);
+    return canvas;
   }
 }
 
 class Player {
-  /** `paint` is called whenever `frame` and the clips' stills have changed, and `onState` when `isPlaying` has. */
+  /** `paint` is called whenever `frame` and the stills of `layers` have changed, and `onState` when `isPlaying` has. */
   constructor(drive, paint, onState) {
-    Object.assign(this, { drive, paint, onState, clips: [], frame: 0, wanted: 0, speed: 1, isPlaying: false });
+    Object.assign(this, {
+      drive,
+      paint,
+      onState,
+      clips: [],
+      layers: [],
+      frame: 0,
+      wanted: 0,
+      speed: 1,
+      isPlaying: false,
+    });
     Object.assign(this, { settling: null, isStale: false, playing: null });
   }
 
@@ -90,16 +121,16 @@ class Player {
       do {
         const { wanted, clips } = this;
         this.isStale = false;
-        await Promise.all(clips.map((clip) => clip.seek(wanted)));
-        if (clips === this.clips) this.show(wanted);
+        const stills = await Promise.all(clips.map((clip) => clip.stillOf(wanted)));
+        if (clips === this.clips) this.show(wanted, stills);
       } while (this.isStale);
       this.settling = null;
     })());
   }
 
-  show(frame) {
-    for (const clip of this.clips) clip.keep();
+  show(frame, stills) {
     this.frame = frame;
+    this.layers = this.clips.map((clip, rank) => ({ clip, still: stills[rank] }));
     this.paint();
   }
 
@@ -126,30 +157,37 @@ class Player {
 
   /** The video plays, and says which frame it has come to. */
   follow(clip, signal) {
-    const { video } = clip, last = this.drive.frames - 1;
+    const { video } = clip,
+      last = this.drive.frames - 1;
     const onFrame = (_, told) => {
       if (signal.aborted) return;
+      video.requestVideoFrameCallback(onFrame);
+      if (video.seeking) return;
       this.wanted = Math.min(clip.frameOf(told), last);
-      this.show(this.wanted);
+      this.show(this.wanted, [clip.copyTo(clip.live)]);
       if (this.wanted === last) this.pause();
-      else video.requestVideoFrameCallback(onFrame);
     };
     signal.onabort = () => video.pause();
     video.addEventListener("ended", () => this.seek(last), { signal });
     video.addEventListener("error", () => this.seek(this.frame), { signal });
     video.requestVideoFrameCallback(onFrame);
     video.playbackRate = this.speed;
-    clip.at = null;
+    clip.moveTo(this.frame);
     video.play().catch(() => signal.aborted || this.step(signal));
   }
 
   /** The clock leads, and each frame is sought. */
   async step(signal) {
-    const first = this.frame, began = performance.now(), last = this.drive.frames - 1;
+    const first = this.frame,
+      began = performance.now(),
+      last = this.drive.frames - 1;
     while (this.frame < last) {
       await new Promise(requestAnimationFrame);
       if (signal.aborted) return;
-      this.wanted = Math.min(first + Math.floor(((performance.now() - began) / 1000) * this.speed * this.drive.fps), last);
+      this.wanted = Math.min(
+        first + Math.floor(((performance.now() - began) / 1000) * this.speed * this.drive.fps),
+        last,
+      );
       if (this.wanted !== this.frame) await this.settle();
     }
     if (!signal.aborted) this.pause();

@@ -11,11 +11,11 @@ function csvCell(value) {
 /**
  * A column has a `title` and a `value(row)`, which sorts and goes into the CSV. It may have a `format(value)`, which
  * makes it a column of numbers; a `cell(row)`; a `rank(row)` to sort by instead; and `only`, "page" or "csv".
- * A column in which no row has a value is left out.
+ * A column in which no row has a value is left out. `noteOf(row)` may give a line to go under a row.
  */
 class Table {
-  constructor(holder, columns, rows, { pageRows = 50, onPick = null, onSort = () => {} } = {}) {
-    Object.assign(this, { rows, pageRows, onPick, order: null, test: () => true });
+  constructor(holder, columns, rows, { pageRows = 50, onPick = null, onSort = () => {}, noteOf = () => null } = {}) {
+    Object.assign(this, { rows, pageRows, onPick, noteOf, order: null, test: () => true });
     this.columns = columns.filter((column) => rows.some((row) => isKnown(column.value(row))));
     this.visible = this.columns.filter((column) => column.only !== "csv");
     this.heads = this.visible.map((column) => {
@@ -50,35 +50,55 @@ class Table {
   refresh() {
     this.listed = this.rows.filter(this.test);
     if (this.order) {
-      const key = this.order.column.rank ?? this.order.column.value, sign = this.order.falls ? -1 : 1;
+      const key = this.order.column.rank ?? this.order.column.value,
+        sign = this.order.falls ? -1 : 1;
       // Rows without a value come last either way.
       const compare = (a, b) =>
-        isKnown(a) && isKnown(b) ? sign * (typeof a === "string" ? collator.compare(a, b) : a - b) : isKnown(b) - isKnown(a);
+        isKnown(a) && isKnown(b)
+          ? sign * (typeof a === "string" ? collator.compare(a, b) : a - b)
+          : isKnown(b) - isKnown(a);
       this.listed.sort((a, b) => compare(key(a), key(b)));
     }
     this.body.replaceChildren();
+    this.shown = 0;
     this.extend(this.pageRows);
   }
 
   extend(count) {
-    const shown = this.body.children.length;
-    this.body.append(...this.listed.slice(shown, shown + count).map((row) => this.line(row)));
-    const left = this.listed.length - this.body.children.length;
+    for (const row of this.listed.slice(this.shown, this.shown + count)) {
+      const note = this.noteOf(row);
+      this.body.append(this.line(row));
+      if (note)
+        this.body.append(
+          make("tr", { className: "note" }, make("td", { colSpan: this.visible.length }, make("p", {}, note))),
+        );
+      this.shown++;
+    }
+    const left = this.listed.length - this.shown;
     Object.assign(this.more, { hidden: !left, textContent: `Show more (${whole(left)} left)` });
   }
 
   line(row) {
     const cells = this.visible.map(({ value, format, cell }) =>
-      make("td", { className: format ? "number" : "" }, cell ? cell(row) : format ? format(value(row)) : (value(row) ?? "–")));
+      make(
+        "td",
+        { className: format ? "number" : "" },
+        cell ? cell(row) : format ? format(value(row)) : (value(row) ?? "–"),
+      ),
+    );
     if (!this.onPick) return make("tr", {}, ...cells);
-    const onclick = () => this.onPick(row), onkeydown = (event) => event.key === "Enter" && onclick();
+    const onclick = () => this.onPick(row),
+      onkeydown = (event) => event.key === "Enter" && onclick();
     return make("tr", { className: "picks", tabIndex: 0, onclick, onkeydown }, ...cells);
   }
 
   /** All the rows that pass the filter, in their present order. */
   save(name) {
     const columns = this.columns.filter((column) => column.only !== "page");
-    const lines = [columns.map((column) => column.title), ...this.listed.map((row) => columns.map(({ value }) => value(row)))];
+    const lines = [
+      columns.map((column) => column.title),
+      ...this.listed.map((row) => columns.map(({ value }) => value(row))),
+    ];
     const text = "\ufeff" + lines.map((line) => line.map(csvCell).join(",") + "\r\n").join("");
     const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
     make("a", { href, download: name }).click();

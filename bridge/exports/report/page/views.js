@@ -12,7 +12,8 @@ class Surface {
 
   /** Wipes it, and says whether it has any room. */
   begin(colour) {
-    const { canvas, pen, width, height } = this, [across, down] = [width, height].map((side) => Math.round(side * devicePixelRatio));
+    const { canvas, pen, width, height } = this,
+      [across, down] = [width, height].map((side) => Math.round(side * devicePixelRatio));
     if (!across || !down) return false;
     if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
     pen.setTransform(across / width, 0, 0, down / height, 0, 0);
@@ -28,7 +29,8 @@ class Views {
     Object.assign(this, { drive, state, player, holder: byId("views") });
     this.figures = drive.cameras.map(({ name }, view) => {
       const canvas = make("canvas", { role: "img", ariaLabel: name });
-      const onclick = () => onPick(view), onkeydown = (event) => event.key === "Enter" && onclick();
+      const onclick = () => onPick(view),
+        onkeydown = (event) => event.key === "Enter" && onclick();
       const figure = make("figure", { onclick, onkeydown, tabIndex: 0 }, canvas, make("figcaption", {}, name));
       return { figure, surface: new Surface(canvas, () => this.paintView(view)) };
     });
@@ -36,16 +38,22 @@ class Views {
   }
 
   arrange() {
-    const { view } = this.state, rest = this.drive.rows.flat().filter((other) => other !== view);
+    const { view } = this.state,
+      rest = this.drive.rows.flat().filter((other) => other !== view);
     const rows = view === null ? this.drive.rows : [[view], rest].filter((row) => row.length);
     const most = Math.max(...rows.map((row) => row.length));
     const columns = rows.map((_, rank) => (view === null ? most : rank ? Math.max(most, 5) : 1));
-    this.holder.replaceChildren(...rows.map((row, rank) => {
-      const line = make("div", {}, ...row.map((member) => this.figures[member].figure));
-      line.style.setProperty("--columns", columns[rank]);
-      return line;
-    }));
-    this.holder.style.setProperty("--tall", columns.reduce((sum, count) => sum + 1 / count, 0));
+    this.holder.replaceChildren(
+      ...rows.map((row, rank) => {
+        const line = make("div", {}, ...row.map((member) => this.figures[member].figure));
+        line.style.setProperty("--columns", columns[rank]);
+        return line;
+      }),
+    );
+    this.holder.style.setProperty(
+      "--tall",
+      columns.reduce((sum, count) => sum + 1 / count, 0),
+    );
     this.holder.classList.toggle("enlarged", view !== null);
   }
 
@@ -54,11 +62,19 @@ class Views {
   }
 
   paintView(view) {
-    const { surface } = this.figures[view], { pen, width, height } = surface, { clips, frame } = this.player;
+    const { surface } = this.figures[view],
+      { pen, width, height } = surface,
+      { layers, frame } = this.player;
     if (!surface.begin("#000")) return;
-    for (const [rank, { still, corners, size }] of clips.entries()) {
+    for (const [
+      rank,
+      {
+        still,
+        clip: { corners, size },
+      },
+    ] of layers.entries()) {
       const share = rank ? this.state.wipe : 1;
-      if (still.width && share) pen.drawImage(still, ...corners[view], size[0] * share, size[1], 0, 0, width * share, height);
+      if (still && share) pen.drawImage(still, ...corners[view], size[0] * share, size[1], 0, 0, width * share, height);
       if (rank) Object.assign(pen, { fillStyle: "#fff" }).fillRect(width * share - 0.5, 0, 1, height);
     }
     new Overlays(pen, this.drive, view, frame, width, height).draw(this.state.shown, this.state.track);
