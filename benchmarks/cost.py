@@ -12,7 +12,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from generation.counting import window_operations, write_inputs
+from generation.counting import overlapped_peak, window_operations, write_inputs
 from generation.workers import Worker, WorkerError, add_peer_options
 
 from generator.settings import Preset
@@ -42,8 +42,10 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
         with Worker(sys.executable, "ours", scratch / "ours.log", preset=preset, accelerate=[], **shared) as worker:
             run = worker.run(inputs.clip, arguments.steps if alike else None)
         print_operations(preset, window_operations(run, inputs.steps if alike else None), peer)
-        peaks = ", ".join(f"{phase} {run.peak_bytes[phase] / 1e9:.1f}" for phase in PHASES)
-        print(f"{preset:8} peak memory:  {peaks}, overall {max(run.peak_bytes.values()) / 1e9:.1f} GB", flush=True)
+        peaks = ", ".join(f"{phase} {run.peak_bytes[phase] / 1e9:.1f}" for phase in ("weights", *PHASES))
+        print(
+            f"{preset:8} peak memory:  {peaks}, overlapped {overlapped_peak(run.peak_bytes) / 1e9:.1f} GB", flush=True
+        )
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """All measurements on a GPU, in one run with no network: simreal beside OpenDWM, at full size on random weights.
 
 python benchmarks/gpu.py --peer OPENDWM [--peer-python PYTHON] [-o gpu-results] [--minutes 9.5] [--only PART...]
-python benchmarks/gpu.py --dry-run [--peer OPENDWM]      # the same steps on a CPU, with tiny networks
+python benchmarks/gpu.py --dry-run [--peer OPENDWM]      # on a CPU with tiny networks, less graphs and FP8
 
 Each part loads its model in a new process and makes a short video, which warms it up and is compared with OpenDWM's.
 Only then is it timed, on other conditions; if the videos differ, no time is given. A window's time covers encoding its
@@ -176,11 +176,17 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def chosen_parts(arguments: argparse.Namespace) -> list[Part]:
+    parts = [part for part in PARTS if part.preset or arguments.peer]
+    if arguments.only:
+        return [part for part in parts if part.name in arguments.only]
+    return [part for part in parts if not (arguments.dry_run and {"graphs", "fp8"} & set(part.accelerate))]
+
+
 def main() -> None:
     arguments = parse_arguments()
     deadline = time.monotonic() + 60 * arguments.minutes
-    waiting = [part for part in PARTS if part.name in (arguments.only or [part.name])]
-    waiting = [part for part in waiting if part.preset or arguments.peer]
+    waiting = chosen_parts(arguments)
     device = "CPU, dry run: the times mean nothing" if arguments.dry_run else torch.cuda.get_device_name()
     print(device, flush=True)
     results: dict[str, Any] = {}

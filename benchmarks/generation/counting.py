@@ -39,3 +39,8 @@ def window_operations(run: Timed, steps: int | None) -> list[Counter[str]]:
     for window, second_step in zip(windows, (laps[1], laps[made + 1]), strict=True):
         window["denoising"] += ((steps or made) - made) * second_step["denoising"]
     return windows
+
+
+def overlapped_peak(peak_bytes: dict[str, int]) -> int:
+    """On a GPU one window is decoded while the next is worked on, so what decoding takes comes on top."""
+    return max(peak_bytes["text"], peak_bytes["denoising"]) + peak_bytes["decoding"] - peak_bytes["weights"]

@@ -82,6 +82,9 @@ SHALLOW = Base((768, 1, 8, 1), (1280, 1, 8, 1), (4096, 1, 8, 1), (8, 8, 8, 8), 1
 """Gives tensors of the full size for next to no work."""
 TINY = Base((8, 1, 8, 2), (8, 1, 8, 2), (16, 1, 8, 1), (8, 8, 8, 8), 1)
 
+_GAINS = {"SelfAttention.q.weight": 1 / 8, "in_conv.weight": 4}
+"""T5 leaves it to its weights to scale attention's scores, and layouts are mostly black."""
+
 
 def shortened(name: str, layers: int, window: int) -> ModelConfig:
     """A released model's first `layers` blocks, with the same share of the adapter, and a window of fewer frames."""
@@ -143,8 +146,7 @@ def _write_random(path: Path, shapes: dict[str, Tensor], device: str, dtype: tor
         if like.ndim == 1:
             values = 0.02 * values + key.endswith("weight")
         else:
-            # T5 leaves it to the weights to scale its attention's scores.
-            values *= like[0].numel() ** -0.5 / (8 if key.endswith("SelfAttention.q.weight") else 1)
+            values *= like[0].numel() ** -0.5 * next((gain for end, gain in _GAINS.items() if key.endswith(end)), 1)
         tensors[key] = values.to(dtype).cpu()
     save_file(tensors, path, {"format": "pt"})
 

@@ -54,6 +54,11 @@ class _Stopwatch:
             sys.exit()
         self.restart()
 
+    def loaded(self) -> None:
+        if self._trace:
+            self._trace.loaded()
+        self.report(versions={name: sys.modules[name].__version__ for name in ("torch", "diffusers", "transformers")})
+
     def peaks(self) -> dict[str, int]:
         """Bytes since the process started, loading included."""
         if self._trace:
@@ -69,7 +74,7 @@ def serve(load: Callable[..., Side]) -> None:
     options = json.loads(sys.stdin.readline())
     watch = _Stopwatch(options["device"])
     side = load(**options)
-    watch.report(versions={name: sys.modules[name].__version__ for name in ("torch", "diffusers", "transformers")})
+    watch.loaded()
     while line := sys.stdin.readline():
         request = json.loads(line)
         clip = dict(np.load(request["clip"]))

@@ -4,14 +4,17 @@ import weakref
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
+from operator import attrgetter
 from typing import Any, Self
+from unittest.mock import patch
 
 import torch
+from accelerate.utils import set_module_tensor_to_device
 from torch import Tensor, nn
 from torch.nn.modules import module
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry
 
 aten = torch.ops.aten
@@ -48,21 +51,26 @@ class Trace(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.peak_bytes: Counter[str] = Counter()
-        """By phase, and as "moving" while tensors arrive from the CPU."""
+        """By phase, and as "weights" what was held at `loaded`."""
         self._operations: Counter[str] = Counter()
-        self._phase, self._live_bytes, self._known = "denoising", 0, set[int]()
-        self._results: dict[Any, tuple[Any, ...]] = {}
+        self._phase, self._live_bytes, self._sizes = "denoising", 0, dict[int, int]()
+        self._outcomes: dict[Any, tuple[Callable[..., Tensor], int]] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         self._stack.enter_context(_FusedAttention())
         self._stack.enter_context(module.register_module_forward_pre_hook(self._begin))
         self._stack.enter_context(module.register_module_forward_hook(self._end))
+        self._stack.enter_context(patch("accelerate.hooks.set_module_tensor_to_device", self._offload))
         return super().__enter__()
 
     def __exit__(self, *error: Any) -> None:
         super().__exit__(*error)
         self._stack.close()
+
+    def loaded(self) -> None:
+        """Forgets the peaks so far, since loaders build their empty networks on the meta device too."""
+        self.peak_bytes = Counter(weights=self._live_bytes)
 
     def lap(self) -> dict[str, int]:
         """Operations by phase since the last call."""
@@ -76,67 +84,93 @@ class Trace(TorchDispatchMode):
         if type(network).__name__ in _PHASES:
             self._phase = "denoising"
 
+    def _offload(self, owner: nn.Module, name: str, device: Any, *args: Any, **kwargs: Any) -> None:
+        """accelerate frees a weight by sending it to "meta", and brings it back by the GPU's `torch.device`."""
+        set_module_tensor_to_device(owner, name, device, *args, **kwargs)
+        if device == "meta":
+            self._release(id(attrgetter(name)(owner).untyped_storage()))
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        # Inference mode hands over composite operations whole, and those have no formula.
-        with_parts = func.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)
-        if with_parts and func.overloadpacket not in flop_registry:
+        if _is_composite(func):
             super().__enter__()
             try:
                 return func.decompose(*args, **kwargs)
             finally:
                 super().__exit__(None, None, None)
-        from_meta = bool(args) and isinstance(args[0], Tensor) and args[0].is_meta
-        if from_meta and (read := _read(func, args[0], kwargs)) is not None:
-            return read
-        if func is aten.copy_.default and args[1].is_meta and not from_meta:
-            return args[0]
-        result = self._run(func, args, kwargs)
-        made = [leaf for leaf in tree_leaves(result) if isinstance(leaf, Tensor) and leaf.is_meta]
-        if made and (formula := flop_registry.get(func.overloadpacket)):
-            self._operations[self._phase] += formula(*args, **kwargs, out_val=result)
-        for tensor in made:
-            self._hold(tensor.untyped_storage(), self._phase if from_meta else "moving")
-        return result
-
-    def _run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Shapes are worked out in slow Python, and the same ones at every step, so they are remembered."""
-        if func.is_view or func is aten._unsafe_view.default or func._schema.is_mutable:
+        if func.is_view or func is aten._unsafe_view.default:
             return func(*args, **kwargs)
+        # Shapes are worked out in slow Python, and the same ones at every step, so outcomes are remembered.
         key = func, _signature(args), _signature(tuple(kwargs.items()))
-        if known := self._results.get(key):
-            return torch.empty_strided(known[0], known[1], dtype=known[2], device="meta")
-        result = func(*args, **kwargs)
-        if isinstance(result, Tensor) and result.is_meta:
-            self._results[key] = result.shape, result.stride(), result.dtype
+        if outcome := self._outcomes.get(key):
+            result, operations = outcome[0](*args, **kwargs), outcome[1]
+        elif (read := _read(func, args, kwargs)) is not None:
+            return read
+        else:
+            result, operations = self._first_run(key, func, args, kwargs)
+        self._operations[self._phase] += operations
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(tensor, Tensor) and tensor.is_meta:
+                self._hold(tensor.untyped_storage())
         return result
 
-    def _hold(self, storage: torch.UntypedStorage, phase: str) -> None:
-        if id(storage) not in self._known:
-            size = -(-storage.nbytes() // _BLOCK_BYTES) * _BLOCK_BYTES
-            self._known.add(id(storage))
-            self._live_bytes += size
-            self.peak_bytes[phase] = max(self.peak_bytes[phase], self._live_bytes)
-            weakref.finalize(storage, self._release, id(storage), size)
+    def _first_run(self, key: Any, func: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, int]:
+        result = func(*args, **kwargs)
+        first = result[0] if isinstance(result, tuple | list) else result
+        if not (isinstance(first, Tensor) and first.is_meta):
+            return result, 0
+        # The counter would take a product that is added in place as free.
+        formula = flop_registry.get(getattr(aten, func.overloadpacket.__name__.removesuffix("_"), None))
+        operations = formula(*args, **kwargs, out_val=result) if formula else 0
+        if args and result is args[0] and torch.Tag.inplace_view not in func.tags:
+            self._outcomes[key] = lambda tensor, *_, **__: tensor, operations
+        elif not func._schema.is_mutable:
+            self._outcomes[key] = _maker(result), operations
+        return result, operations
 
-    def _release(self, key: int, size: int) -> None:
-        self._known.remove(key)
-        self._live_bytes -= size
+    def _hold(self, storage: torch.UntypedStorage) -> None:
+        if id(storage) not in self._sizes:
+            self._sizes[id(storage)] = size = -(-storage.nbytes() // _BLOCK_BYTES) * _BLOCK_BYTES
+            self._live_bytes += size
+            self.peak_bytes[self._phase] = max(self.peak_bytes[self._phase], self._live_bytes)
+            weakref.finalize(storage, self._release, id(storage))
+
+    def _release(self, key: int) -> None:
+        self._live_bytes -= self._sizes.pop(key, 0)
+
+
+@cache
+def _is_composite(func: Any) -> bool:
+    """Inference mode hands over operations that are made of others whole, and those have no formula."""
+    composite = func.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)
+    return composite and func.overloadpacket not in flop_registry
 
 
 def _signature(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value.shape, value.stride(), value.dtype, value.device
+        return value.shape, value.stride(), value.dtype, value.is_meta
     return tuple(map(_signature, value)) if isinstance(value, list | tuple) else (type(value), value)
 
 
-def _read(func: Any, tensor: Tensor, kwargs: dict[str, Any]) -> Any:
-    """A stand-in for a result that would need the tensor's values, or None."""
+def _maker(result: Any) -> Callable[..., Any]:
+    """Makes new tensors like those of `result`, without keeping them alive."""
+    if isinstance(result, tuple | list):
+        kind, makers = type(result), list(map(_maker, result))
+        return lambda *_, **__: kind(make() for make in makers)
+    shape, stride, dtype, device = result.shape, result.stride(), result.dtype, result.device
+    return lambda *_, **__: torch.empty_strided(shape, stride, dtype=dtype, device=device)
+
+
+def _read(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A stand-in for a result that would need a fake tensor's values, or None."""
+    if func is aten.copy_.default and args[1].is_meta and not args[0].is_meta:
+        return args[0]
+    if not (args and isinstance(tensor := args[0], Tensor) and tensor.is_meta):
+        return None
     if func is aten._local_scalar_dense.default:
         return torch.tensor(tensor.dtype == torch.bool, dtype=tensor.dtype).item()
     if func is aten.nonzero.default:
         return tensor.new_empty(1, tensor.ndim, dtype=torch.long)
     if func is aten._to_copy.default and kwargs.get("device", tensor.device).type != "meta":
-        # Memory that is never written costs nothing, which lets 11 GB of text encoders rest on the CPU.
-        return torch.empty_like(tensor, device="cpu", dtype=kwargs.get("dtype"))
+        return torch.zeros_like(tensor, device="cpu", dtype=kwargs.get("dtype"))
     return None

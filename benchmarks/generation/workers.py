@@ -14,8 +14,8 @@ from typing import Any, Self
 
 import numpy as np
 
-TOLERANCES = {"float32": 0.001, "float16": 0.03}
-"""The largest `distance` that counts as agreement."""
+TOLERANCES = {"float32": 0.001, "float16": 0.02}
+"""The largest `distance` that counts as agreement. Half precision alone gives about 0.002, a lost view mask 0.07."""
 
 
 class WorkerError(Exception):
