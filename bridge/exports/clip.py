@@ -35,8 +35,8 @@ class Clip:
     """Whether a model made the pictures."""
     drive: str | None = None
     """The scene's name in its data set."""
-    marks: tuple[str, ...] = ()
-    """What else tells it from other clips, such as the hashes of its videos."""
+    marks: tuple[tuple[str, str], ...] = ()
+    """What else tells it from other clips: parameters with their values, and pictures with their hashes."""
 
     @cached_property
     def shown(self) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -53,19 +54,23 @@ class Footage:
             for camera, references in zip(self.scene.rig.cameras, self.references.T, strict=True)
         )
 
+    @cached_property
+    def first_files(self) -> list[Path]:
+        """Those that hold each camera's first picture."""
+        firsts = () if self.references is None else (next(filter(None, own), None) for own in self.references.T)
+        return list(dict.fromkeys(picture.file for picture in firsts if picture))
+
     def pixels(self, wanted: NDArray[np.bool_], size: Size) -> Iterator[Sequence[Pixels | None]]:
         """For each of T frames, each view in RGB, or None where `wanted` [T, V] is false or there is no picture."""
         if self.references is None:
             return self._previews(wanted, size)
-        return zip(
-            *(_decoded(references, size) for references in np.where(wanted, self.references, None).T), strict=True
-        )
+        return zip(*(_decoded(references, size) for references in _by_camera(self.references, wanted)), strict=True)
 
     def jpegs(self, wanted: NDArray[np.bool_]) -> Iterator[Sequence[bytes | None]]:
         """As `pixels`, at `sizes`. A picture that is such a JPEG file already is passed on as it is."""
         if self.references is None:
             return ([_encoded(view) for view in views] for views in self._previews(wanted, DEFAULT_SIZE))
-        return zip(*map(_as_jpegs, np.where(wanted, self.references, None).T, self.sizes), strict=True)
+        return zip(*map(_as_jpegs, _by_camera(self.references, wanted), self.sizes), strict=True)
 
     def _previews(self, wanted: NDArray[np.bool_], size: Size) -> Iterator[Sequence[Pixels | None]]:
         # Imported here because the rasteriser is slow to load.
@@ -75,6 +80,11 @@ class Footage:
         for frame, asked in enumerate(wanted):
             views = preview.color(frame) if asked.any() else ()
             yield [views[view] if is_asked else None for view, is_asked in enumerate(asked)]
+
+
+def _by_camera(references: References, wanted: NDArray[np.bool_]) -> References:
+    """[V, T], with None for what is not wanted."""
+    return np.where(wanted, references, np.array(None)).T
 
 
 def _size_of(picture: Reference | None) -> Size | None:

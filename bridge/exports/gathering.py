@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field
 
 from bridge.exports.clip import Clip
 from bridge.exports.footage import Footage, Size
-from bridge.jobs.output import file_hash
 from bridge.jobs.ownership import RUN_FILE, VIDEO_FOLDER
 from bridge.projection.projector import DEFAULT_SIZE
 from bridge.projection.prompts import PromptWriter
@@ -54,6 +53,8 @@ def clip_of_scene(scene: Scene, name: str, drive: str | None = None) -> Clip:
     else:
         footage = Footage(scene, "preview", "the shaded preview, made by no model")
     labels, kept = partial(_drawn_labels, scene, footage.kind == "preview"), np.ones(scene.frames, bool)
+    # A file's name need not be valid text.
+    name = name.encode(errors="replace").decode()
     return Clip(name, scene, footage, PromptWriter(scene).prompts, labels, kept, drive=drive)
 
 
@@ -77,7 +78,6 @@ def clip_of_folder(scene: Scene, folder: Path, with_video: bool, skip_flagged: b
         footage=Footage(scene, "video", f"the folder's video, made by {maker}", references),
         labels=partial(_stored_labels, folder, scene, run.size or DEFAULT_SIZE),
         generated=generated,
-        marks=tuple(map(file_hash, videos)),
     )
 
 

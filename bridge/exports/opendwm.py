@@ -25,8 +25,8 @@ def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
                 infos[camera.name] = info = calibrations[view] | {"image_description": prompt, "rgb": None}
                 for kind, picture in {"rgb": views[view], "3dbox": boxes[view], "hdmap": roads[view]}.items():
                     if picture is not None:
-                        info[kind] = f"{camera.name}/{kind}/{frame:06d}.png"
-                        write_png(folder / info[kind], picture)
+                        info[kind] = name = f"{camera.name}/{kind}/{frame:06d}.png"
+                        write_png(folder / name, picture)
             pose = None if "poses" in scene.origin.absent else scene.world_from_ego(frame).tolist()
             entry = {"camera_infos": infos, "timestamp": scene.time_s[frame], "ego_pose": pose}
             package.write(f'{"," if frame else "{"}\n"{frame}": {json.dumps(entry)}')

@@ -33,7 +33,7 @@ def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     is_far = np.abs(scene.ego.position).max() > EXACT_REACH_M
     offset = 0 - np.round(scene.ego.position[0]) if is_far else np.zeros(3)
     recording = rr.RecordingStream("simreal", recording_id=clip.key)
-    if not recording.is_enabled():
+    if not rr.is_enabled(recording):
         raise InputError("Rerun's SDK is switched off; unset the variable RERUN", place="--to rerun")
     recording.save(folder / FILE, _blueprint(scene))
     try:
@@ -63,7 +63,7 @@ def _path(camera: Camera) -> str:
 
 
 def _log_fixed(recording: rr.RecordingStream, clip: Clip, offset: Floats) -> None:
-    scene, colors = clip.scene, STYLES["nuscenes"].box_colors | {"car": (70, 130, 255)}
+    scene, colors = clip.scene, {**STYLES["nuscenes"].box_colors, "car": (70, 130, 255)}
     classes = [(number, name, colors.get(name, _GREY)) for number, name in enumerate(CATEGORIES)]
     recording.log("world", rr.ViewCoordinates.RIGHT_HAND_Z_UP, rr.AnnotationContext(classes), static=True)
     about = f"{clip.name}\nThe pictures are {clip.footage.about}.\nAdded to the scene's coordinates: {offset.tolist()}"

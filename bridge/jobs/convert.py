@@ -28,7 +28,7 @@ def convert(
 ) -> dict[str, Any]:
     """Fills the folder `out` and returns its `run.json`. `options` are those of `bridge.load`.
 
-    An export of a folder with video into that same folder is added to it. `skip_flagged` leaves out the frames that
+    An export of an output folder into that same folder is added to it. `skip_flagged` leaves out the frames that
     the folder's `adherence.json` flags.
     """
     check_format(to, skip_flagged)
@@ -38,8 +38,8 @@ def convert(
     if to in EXPORTS:
         from bridge.exports.request import Request
 
-        (request := Request(Format(to), path, options, skip_flagged)).check()
-        if request.rendered == target.resolve():
+        (request := Request(Format(to), path, options, skip_flagged)).check(target)
+        if request.is_added_to(target):
             with _added_to(target, overwrite) as output:
                 request.write(load(source, **options), output, progress)
             return output.record

@@ -30,7 +30,7 @@ def write(clip: Clip, folder: Path, progress: bool) -> list[str]:
     """The clip's world is the ego's frame at time 0."""
     scene, cameras, stamps = clip.scene, sensors(clip.scene.rig), _micros(clip.scene.time_s)
     world_from_clip = scene.world_from_ego(0)
-    clip_from_world = np.linalg.inv(world_from_clip)
+    clip_from_world = np.linalg.inv(world_from_clip).astype(np.float64)
 
     rig = json.dumps({"rig": {"sensors": [camera.entry for camera in cameras]}, "version": 2})
     calibration = {"name": ["simreal"], "rig_json": [rig]}

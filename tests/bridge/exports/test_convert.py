@@ -33,6 +33,22 @@ def test_exports_into_a_rendered_folder_are_added_to_it(run, capsys):
     assert all(re.fullmatch(r"[\w./-]+", name) for name in after)
 
 
+def test_a_folder_without_video_keeps_its_other_exports_unless_its_scene_changes(tmp_path):
+    bridge.convert(stored(street(1), tmp_path / "plain"), out := tmp_path / "out", to="clipgt")
+    assert bridge.convert(out, out, to="conditions", overwrite=True)["files"] == ["clipgt", "conditions", "scene"]
+    assert bridge.convert(out, out, to="conditions", overwrite=True, rig="front3")["files"] == ["conditions", "scene"]
+    assert len(bridge.load(out).rig.cameras) == 3 and not (out / "clipgt").exists()
+
+
+def test_drives_that_differ_only_in_their_pictures_get_other_tokens(tmp_path):
+    tokens = set()
+    for shade in (0, 9):
+        video = rendered(street(1), tmp_path / f"run{shade}", shade=shade) / "video/CAM_FRONT.mp4"
+        bridge.convert(video, tmp_path / str(shade), to="nuscenes")
+        tokens.add(tables(tmp_path / str(shade) / "nuscenes")["scene"][0]["token"])
+    assert len(tokens) == 2
+
+
 def test_a_folder_of_the_users_with_a_formats_name_is_kept(run):
     (run / "clipgt").mkdir()
     (run / "clipgt/mine.txt").write_text("mine")
@@ -57,6 +73,8 @@ def test_options_that_the_video_does_not_show_are_refused(run, tmp_path, option)
         with pytest.raises(bridge.InputError, match=f"does not show the scene that --{next(iter(option))} makes"):
             bridge.convert(source, tmp_path / "out", to="nuscenes", **option)
     assert not (tmp_path / "out").exists()
+    with pytest.raises(bridge.InputError, match="does not show the scene"):
+        bridge.convert(run, run, to="conditions", overwrite=True, **option)
 
 
 def test_skip_flagged_needs_a_verdict_and_something_to_keep(run, tmp_path):
