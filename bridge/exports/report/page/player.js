@@ -1,13 +1,14 @@
 // Which frame is shown. Pictures and overlays are painted together from stills, so they cannot fall out of step.
 
 const PRESENTED_WITHIN_MS = 1000;
+const LEAST_FRESH_MS = 25;
 
 /** A surround video, from which stills are taken. */
 class Clip {
   static keptPixels = 48e6;
 
   constructor(description, sceneFps) {
-    Object.assign(this, description, { sceneFps, stills: new Map(), live: make("canvas") });
+    Object.assign(this, description, { sceneFps, stills: new Map(), live: [make("canvas"), make("canvas")] });
     this.video = make("video", { muted: true, playsInline: true, preload: "auto", "aria-hidden": "true" });
     this.ready = this.event("loadeddata");
     this.video.onerror = () =>
@@ -159,12 +160,15 @@ class Player {
   follow(clip, signal) {
     const { video } = clip,
       last = this.drive.frames - 1;
+    const freshMs = Math.max(LEAST_FRESH_MS, 600 / clip.fps / this.speed);
     const onFrame = (_, told) => {
       if (signal.aborted) return;
       video.requestVideoFrameCallback(onFrame);
-      if (video.seeking) return;
+      const still = clip.copyTo(clip.live.find((canvas) => canvas !== this.layers[0]?.still));
+      // On a busy machine the video may have gone on before it was copied. Such a frame is left out.
+      if (video.seeking || performance.now() - told.presentationTime > freshMs) return;
       this.wanted = Math.min(clip.frameOf(told), last);
-      this.show(this.wanted, [clip.copyTo(clip.live)]);
+      this.show(this.wanted, [still]);
       if (this.wanted === last) this.pause();
     };
     signal.onabort = () => video.pause();
