@@ -28,7 +28,11 @@ def rotation_matrices(quaternions: Floats) -> Floats:
 
 def transform_points(a_from_b: Floats, points_b: Floats) -> Floats:
     """Points [N, 3] in frame b, seen in frame a. `a_from_b` is [..., 4, 4] and the result [..., N, 3]."""
-    return points_b @ a_from_b[..., :3, :3].swapaxes(-1, -2) + a_from_b[..., None, :3, 3]
+    points_a = points_b @ np.ascontiguousarray(a_from_b[..., :3, :3].swapaxes(-1, -2))
+    # An axis at a time, since NumPy is slow to broadcast over rows of three.
+    for axis in range(3):
+        points_a[..., axis] += a_from_b[..., axis, 3, None]
+    return points_a
 
 
 @dataclass(frozen=True, eq=False)
