@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bridge.evaluation.consistency import evaluate_consistency as evaluate_consistency
     from bridge.evaluation.drift import evaluate_drift as evaluate_drift
     from bridge.evaluation.model import evaluate_model as evaluate_model
+    from bridge.evaluation.presets import evaluate_presets as evaluate_presets
     from bridge.evaluation.videos import evaluate_videos as evaluate_videos
     from bridge.exports.report import view as view
     from bridge.jobs.check import check as check
@@ -45,6 +46,7 @@ _HOMES = {
     "evaluate_consistency": "bridge.evaluation.consistency",
     "evaluate_drift": "bridge.evaluation.drift",
     "evaluate_model": "bridge.evaluation.model",
+    "evaluate_presets": "bridge.evaluation.presets",
     "evaluate_videos": "bridge.evaluation.videos",
     "load": "bridge.loading",
     "load_judge": "bridge.evaluation.adherence",

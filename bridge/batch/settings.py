@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from bridge.batch.sources import absolute
+from bridge.jobs.convert import check_format
 from bridge.jobs.formats import Format
 from bridge.jobs.output import file_hash
 from bridge.jobs.verify import Verification
@@ -36,7 +37,7 @@ _SOURCE_DEFAULTS = {
 }
 _SPEED_DEFAULTS = {"preset": None, "accelerate": ()}
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "convert": {"to": Format.SCENE, **_SOURCE_DEFAULTS},
+    "convert": {"to": Format.SCENE, "skip_flagged": False, **_SOURCE_DEFAULTS},
     "render": {
         **dict.fromkeys(("prompt", "reference", "video", "strength", "shift")),
         **_SPEED_DEFAULTS,
@@ -50,7 +51,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         **{name: default for name, default in _SOURCE_DEFAULTS.items() if name != "ego_driver"},
     },
 }
-_CHOICES = {"to": tuple(Format), "ego_driver": get_args(EgoDriver), "sim": ("builtin", "carla")}
+_CHOICES = {"ego_driver": get_args(EgoDriver), "sim": ("builtin", "carla")}
 _FOOTAGE = ("reference", "video")
 _NO_EFFECT_ON_RESULTS = ("host", "port", "timeout", "agent_timeout")
 
@@ -89,6 +90,7 @@ def checked_options(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError("a batch needs a name or a file, which each worker can load", place="detector")
         chosen["detector"] = _choices("detectors", [[chosen["detector"]]])[0][0]
     check_timing(chosen.get("fps"), chosen.get("seconds"))
+    check_format(chosen.get("to", Format.SCENE), chosen.get("skip_flagged", False))
     for name in _CHOICES.keys() & chosen.keys():
         if chosen[name] not in _CHOICES[name]:
             raise InputError(f"{chosen[name]!r} is not one of {', '.join(_CHOICES[name])}", place=name)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import bridge
 from bridge.cli import options
+from bridge.cli.convert import SkipFlagged
 from bridge.cli.drive import AGENT_HELP, MODEL_HELP, AgentConfig, AgentTimeout, ControlRate, StopOnCollision
 from bridge.cli.table import counted, print_table, printable
 from bridge.jobs.formats import Format
@@ -42,6 +43,7 @@ def convert(
     sources: Sources,
     out: options.Out,
     to: options.To = Format.SCENE,
+    skip_flagged: SkipFlagged = False,
     weathers: Weathers = None,
     rigs: Rigs = None,
     jobs: Jobs = None,
@@ -63,7 +65,7 @@ def convert(
 ) -> None:
     """Convert each source and case, in each weather and with each rig."""
     given = options.played(seconds, fps, map, ego, assignments, ego_driver) | {"scene": scene, "split": split}
-    given |= {"to": to, "sim": sim, "host": host, "port": port, "timeout": timeout}
+    given |= {"to": to, "skip_flagged": skip_flagged, "sim": sim, "host": host, "port": port, "timeout": timeout}
     _run(
         "convert",
         sources,

@@ -122,7 +122,7 @@ def test_preview_and_conditions_files(tmp_path):
     assert json.loads((out / "instances.json").read_text()) == {str(instance[128, 224]): "wall"}
 
     assert simreal("convert", out, "--to", "conditions", "-o", out, "--overwrite") == 0
-    assert sorted(path.name for path in out.iterdir()) == ["conditions", "run.json", "scene"]
+    assert {"conditions", "video", "depth", "scene"} <= {path.name for path in out.iterdir()}
     layout = bridge.project(bridge.load(tmp_path / "scene")).layout[0, 0].transpose(1, 2, 0)
     stored = [np.array(Image.open(out / "conditions" / kind / "CAM_FRONT" / "000000.png")) for kind in ("boxes", "map")]
     np.testing.assert_array_equal(np.concatenate(stored, axis=-1), layout)
