@@ -19,7 +19,7 @@ from bridge.scene import Rig
 _USUAL = {"preset": "veryfast", "crf": "15", "x264-params": "cpu-independent=1"}
 # A fixed quantiser spares the encoder its look at each frame's complexity.
 _QUICK = {"preset": "ultrafast", "qp": "16"}
-_SEEKABLE = {"g": "10"}
+_SEEKABLE = {"g": "10", "bf": "0", "tune": "fastdecode"}
 """The report scrubs through the surround video, and each seek decodes from the keyframe before it."""
 _BURST_BYTES = 8 << 20
 """An encoder that gets several frames in a row finds its data in the processor's cache."""
