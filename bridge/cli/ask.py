@@ -10,9 +10,9 @@ import bridge
 from bridge.cli import options
 from bridge.cli.evaluate import Out, Overwrite
 from bridge.cli.table import print_table, printable
+from generator.understanding import DEFAULT_FOLDER
 
 Assistant = Annotated[Path, Option(metavar="DIR", help="A finished run of `simreal train ask` or `ask-draft`.")]
-_DEFAULT = Path("runs", "ask")
 
 
 def ask(
@@ -25,7 +25,7 @@ def ask(
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="DIR", help="Generate a request's view here.", readable=False)
     ] = None,
-    assistant: Assistant = _DEFAULT,
+    assistant: Assistant = DEFAULT_FOLDER,
     at: Annotated[float | None, Option(metavar="S", help="The instant to ask about (default: the last).")] = None,
     camera: Annotated[
         str | None, Option(metavar="NAME", help="Read one view. Default: those named as <NAME>, or all.")
@@ -65,7 +65,7 @@ def answers(
         Argument(metavar="[DATA]", help="Records, a labelled data set or outputs. Default: unseen previews."),
     ] = None,
     out: Out = None,
-    assistant: Assistant = _DEFAULT,
+    assistant: Assistant = DEFAULT_FOLDER,
     split: Annotated[str | None, Option(metavar="NAME", help="Of a data set.")] = None,
     previews: Annotated[int, Option(metavar="N", help="Scenes to make, without DATA.")] = 100,
     questions: Annotated[int | None, Option(metavar="N", help="The most for each task (default all).")] = None,

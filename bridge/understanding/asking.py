@@ -1,14 +1,17 @@
 """`simreal ask`: an answer about a recorded scene, or the view that a request names."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bridge.jobs.output import log
+from bridge.jobs.output import RUN_FILE, log, output_folder
 from bridge.loading import load
+from bridge.points.shifting import MAX_SHIFT_M
 from bridge.scene import Poses, Scene
+from bridge.scene.poses import Floats
 from bridge.sources.datasets.base import listed
 from bridge.understanding.questions import DESCRIBE
 from bridge.understanding.recorded import Recorded
@@ -17,7 +20,9 @@ from bridge.understanding.requests import EXAMPLES, Request, read_request
 from bridge.understanding.target import target_scene
 from bridge.understanding.trajectories import FUTURE_S, PAST_S, ego_path, from_written, seen_from, trajectory_question
 from generator.errors import InputError, check_seed
-from generator.understanding.config import DEFAULT_FOLDER, read_assistant_config
+from generator.files import check_output_folder
+from generator.understanding import DEFAULT_FOLDER
+from generator.understanding.config import read_assistant_config
 from generator.understanding.poses import read_poses
 
 if TYPE_CHECKING:
@@ -48,21 +53,18 @@ def ask(
     request = _request(question := without_markers(question), out, model, camera)
     recorded = _recorded(source, scene, assistant)
     frame, views = _frame(recorded, at), _views(recorded.scene, question, camera)
-    past = _past(recorded.scene, frame, source) if request and request.later_s else None
+    questions = [DESCRIBE if request else question]
+    if request and request.later_s:
+        questions.append(trajectory_question(_past(recorded.scene, frame, source)))
+    if out is not None:
+        _check_output(Path(out).expanduser(), recorded.scene, overwrite)
     # Imported here because transformers takes seconds to load, and bad input should not wait for that.
     from bridge.understanding.imagining import imagine
     from generator.understanding.assistant import Example, load_assistant
-    from generator.understanding.tables import sampled
 
     loaded = load_assistant(assistant) if isinstance(assistant, str | Path) else assistant
     log.info(": ".join(filter(None, [f"Assistant on {loaded.config.language_model}", loaded.config.note])))
-    tables = recorded.tables(frame, loaded.config)
-    gaussians = sampled([tables[view] for view in views], loaded.config.sampling)
-    if not len(gaussians):
-        raise InputError(
-            f"has no Gaussians in {listed(views)} at this time, so there is nothing to answer from", source
-        )
-    questions = [DESCRIBE if request else question, *([] if past is None else [trajectory_question(past)])]
+    gaussians = recorded.gaussians(frame, views, loaded.config)
     answer, *predicted = loaded.answer([Example(gaussians, text) for text in questions])
     if not answer.finished:
         log.warning("the answer did not end by itself, and is cut off")
@@ -71,10 +73,11 @@ def ask(
     if request:
         target = target_scene(recorded.scene, frame, request, _path(predicted[0].text) if predicted else None)
         reply["target"] = asdict(request) | _pose(seen_from(recorded.scene.ego[frame : frame + 1], target.ego[-1:]))
-        if out is not None:
-            settings = {"source": source, "at": at, "scene": scene, "shift": request.left_m, "ask": reply}
-            told = Example(gaussians, DESCRIBE, answer.text)
-            imagine(out, settings, target, (recorded, frame), loaded, told, model, seed, overwrite, progress)
+    if request and out is not None:
+        settings = {"source": source, "at": at, "scene": scene, "shift": request.left_m}
+        with output_folder(out, "ask", settings, overwrite) as output:
+            output.record["ask"], told = reply, Example(gaussians, DESCRIBE, answer.text)
+            imagine(output, target, partial(recorded.world, frame), loaded, told, model, seed, progress)
     return reply
 
 
@@ -90,6 +93,8 @@ def _request(question: str, out: object, model: object, camera: str | None) -> R
         raise InputError("a request is for all cameras", place="--camera")
     if request and request.later_s > FUTURE_S[-1]:
         raise InputError(f"a trajectory reaches {FUTURE_S[-1]:g} s ahead, not {request.later_s:g}", place="question")
+    if request and abs(request.left_m) > MAX_SHIFT_M:
+        raise InputError(f"a shift reaches {MAX_SHIFT_M:g} m, not {abs(request.left_m):g}", place="question")
     return request
 
 
@@ -110,6 +115,12 @@ def _recorded(source: str | Path, name: str | None, assistant: object) -> Record
     return recorded
 
 
+def _check_output(out: Path, scene: Scene, overwrite: bool) -> None:
+    if any(file.resolve().is_relative_to(out.resolve()) for file in scene.origin.files):
+        raise InputError("holds the source, which the result would replace; choose another folder", out)
+    check_output_folder(out, RUN_FILE, overwrite)
+
+
 def _frame(recorded: Recorded, at: float | None) -> int:
     """The nearest that was recorded."""
     time_s = recorded.scene.time_s
@@ -128,7 +139,7 @@ def _views(scene: Scene, question: str, camera: str | None) -> list[str]:
     raise InputError(f"{camera!r} is not one of {listed(names)}", place="--camera")
 
 
-def _past(scene: Scene, frame: int, source: str | Path) -> np.ndarray:
+def _past(scene: Scene, frame: int, source: str | Path) -> Floats:
     if (past := ego_path(scene, frame, PAST_S)) is None:
         cause = f"a prediction needs the ego's last {-PAST_S[0]:g} s, but there are {scene.time_s[frame]:g} s"
         raise InputError(f"{cause} before this frame", source)

@@ -1,5 +1,6 @@
 """Records and their Gaussians from labelled scenes. A scene's file comes last, so a stopped build goes on."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,6 +22,9 @@ from generator.understanding.config import AssistantConfig
 from generator.understanding.recipe import PreviewQuestions, SceneQuestions, read_assistant_recipe
 from generator.understanding.tables import write_table
 
+_READ = {"gaussians", "sampling", "language_width"}
+"""The settings that stored Gaussians depend on."""
+
 Frame = tuple[int, Tables, list[Question]]
 """Its number, its Gaussians by camera, and the questions about it."""
 
@@ -37,14 +41,24 @@ def write_records(
     with atomic_folder(
         folder, _file(folder, 0).name, overwrite, [file.name for file in folder.glob("??????.jsonl")]
     ) as staged:
-        build_records(data, config, staged)
+        _build(_FromScenes(data, config), staged, progress=False)
 
 
-def build_records(
-    data: PreviewQuestions | SceneQuestions, config: AssistantConfig, folder: Path, progress: bool = False
-) -> None:
-    """`folder` gets `<scene's number>.jsonl` and `gauss/`, for those scenes that it lacks."""
-    maker = _FromPreviews(data, config) if isinstance(data, PreviewQuestions) else _FromScenes(data, config)
+def built_records(data: PreviewQuestions | SceneQuestions, config: AssistantConfig, root: Path, progress: bool) -> Path:
+    """A folder within `root`, named after the settings and scenes that it is made of. What it lacks is built now."""
+    settings = data.model_dump_json(exclude={"weight"}) + config.model_dump_json(include=_READ)
+    maker: _FromPreviews | _FromScenes
+    if isinstance(data, PreviewQuestions):
+        maker = _FromPreviews(data, config)
+    else:
+        maker = _FromScenes(data, config)
+        settings += json.dumps(maker.names)
+    folder = root / f"{data.kind}-{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
+    _build(maker, folder, progress)
+    return folder
+
+
+def _build(maker: "_FromPreviews | _FromScenes", folder: Path, progress: bool) -> None:
     missing = [(number, name) for number, name in enumerate(maker.names) if not _file(folder, number).exists()]
     for number, name in tqdm(missing, desc="records", unit="scene", disable=not (progress and missing)):
         _write_scene(folder, number, name, maker.frames(number))

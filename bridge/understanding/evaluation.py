@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +17,9 @@ from bridge.understanding.training import example_of, open_pairs
 from bridge.understanding.trajectories import constant_velocity
 from bridge.understanding.wording import NONE, read_boxes_2d, read_boxes_3d
 from generator.errors import InputError, check_seed
+from generator.understanding import DEFAULT_FOLDER
 from generator.understanding.assistant import Assistant, load_assistant
-from generator.understanding.config import DEFAULT_FOLDER, TASKS, Task, read_assistant_config, require
+from generator.understanding.config import TASKS, Task, read_assistant_config, require
 from generator.understanding.poses import read_poses, write_poses
 from generator.understanding.recipe import PreviewQuestions, Questions, SceneQuestions, StoredQuestions
 
@@ -46,6 +48,8 @@ def evaluate_answers(
     check_counts(previews=(previews, 1), questions=(questions, 1))
     config = read_assistant_config(Path(assistant).expanduser())
     require("pycocoevalcap")
+    if data is None and config.gaussians == "fitted":
+        raise InputError("reads fitted Gaussians, which previews lack; give reconstructions or records", assistant)
     settings = {"data": data, "assistant": assistant, "split": split, "questions": questions, "seed": seed}
     settings["previews"] = previews if data is None else None
     with evaluation("answers", settings, out, overwrite) as result, TemporaryDirectory() as folder:
@@ -67,15 +71,15 @@ def evaluate_answers(
 
 def with_other_gaussians(asked: list[Pair], pool: list[Pair], random: np.random.Generator) -> list[Pair]:
     """Each with those of the same views in another scene of the pool. Empty unless all can have such."""
-    donors: dict[tuple[str, ...], dict[str, list[tuple[Path, ...]]]] = defaultdict(dict)
-    for views, scene, files in dict.fromkeys((pair.views, pair.scene, pair.files) for pair in pool):
-        donors[views].setdefault(scene, []).append(files)
-    swapped = []
+    donors: dict[tuple[str, ...], list[Pair]] = defaultdict(list)
+    for pair in {(pair.scene, pair.files): pair for pair in pool}.values():
+        donors[pair.views].append(pair)
+    scenes, swapped = {views: {pair.scene for pair in own} for views, own in donors.items()}, []
     for pair in asked:
-        if not (others := [own for scene, own in donors[pair.views].items() if scene != pair.scene]):
+        if len(scenes.get(pair.views, ())) < 2:
             return []
-        choices = others[random.integers(len(others))]
-        swapped.append(replace(pair, files=choices[random.integers(len(choices))]))
+        drawn = (donors[pair.views][random.integers(len(donors[pair.views]))] for _ in count())
+        swapped.append(replace(pair, files=next(other for other in drawn if other.scene != pair.scene).files))
     return swapped
 
 
@@ -137,5 +141,5 @@ def _scored(task: Task, pairs: list[Pair], said: dict[str, list[Said]]) -> dict[
 def _check_boxes(result: Result, task: Task, pairs: list[Pair]) -> None:
     if task in ("2dvg", "3dvg"):
         truths = [pair.answer for pair in pairs if pair.answer != NONE]
-        if count := sum(not len(read_boxes_2d(text)[1] if task == "2dvg" else read_boxes_3d(text)) for text in truths):
-            warn(result, f"{count:,} true answers of {task} have no box that can be read, and count as {NONE!r}")
+        if unread := sum(not len(read_boxes_2d(text)[1] if task == "2dvg" else read_boxes_3d(text)) for text in truths):
+            warn(result, f"{unread:,} true answers of {task} have no box that can be read, and count as {NONE!r}")

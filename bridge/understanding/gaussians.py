@@ -34,7 +34,7 @@ def point_tables(recording: Recording, frame: int, config: AssistantConfig) -> T
     """From that frame's points alone; boxes play no part. Any language features are zeros."""
     scene = recording.scene
     points = recording.measure(frame, PICTURE_SIZE).points.in_world(scene.boxes.at(frame))
-    gaussians = clustered(points, np.linalg.inv(scene.world_from_ego(frame)), config.sampling)
+    gaussians = clustered(points, _ego_from_world(scene, frame), config.sampling)
     return _by_view(
         gaussians, scene, frame, config.sampling, lambda seen: torch.zeros(len(seen), config.language_width)
     )
@@ -45,7 +45,7 @@ def fitted_tables(reconstruction: Reconstruction, frame: int, config: AssistantC
     scene, gaussians = reconstruction.scene, reconstruction.at(frame)
     world, ego_from_world = (
         gaussians.means.numpy() + np.array(gaussians.origin),
-        np.linalg.inv(scene.world_from_ego(frame)),
+        _ego_from_world(scene, frame),
     )
     if config.gaussians == "points":
         color, spacing = (
@@ -59,6 +59,10 @@ def fitted_tables(reconstruction: Reconstruction, frame: int, config: AssistantC
         turns = rotations.product(rotations.quaternions(turn[None, :3, :3]), gaussians.rotations)
         gaussians = replace(gaussians, means=means, rotations=turns)
     return _by_view(gaussians, scene, frame, config.sampling, _decoder(reconstruction, config.language_width))
+
+
+def _ego_from_world(scene: Scene, frame: int) -> Floats:
+    return np.linalg.inv(scene.world_from_ego(frame)).astype(np.float64)
 
 
 def _decoder(reconstruction: Reconstruction, width: int) -> Features:

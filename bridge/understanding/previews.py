@@ -13,7 +13,7 @@ from bridge.sources.synthetic import random_scene
 from bridge.understanding.gaussians import PICTURE_SIZE, point_tables
 from bridge.understanding.questions import Question, about_the_drive, about_the_views
 from bridge.understanding.trajectories import FUTURE_S, PAST_S
-from generator.training.data import Key
+from generator.training.data import Clip, Key
 from generator.understanding.assistant import Example
 from generator.understanding.config import AssistantConfig
 from generator.understanding.joint import DescribedClip
@@ -53,7 +53,7 @@ class DescribedPreviews:
     assistant: AssistantConfig
     size: tuple[int, int]
 
-    def clips(self, key: Key, frames: int, views: int | None) -> list[DescribedClip]:
+    def clips(self, key: Key, frames: int, views: int | None) -> list[Clip]:
         random, previews = np.random.default_rng(key), self.previews
         seed, shift = previews.seeds[random.integers(len(previews.seeds))], random.uniform(-1, 1) * _MOST_SHIFT_M
         whole = with_room(previews.scene(seed, frames), shift)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from bridge.points import Accumulator, NoPoints, World, open_recording
 from bridge.points.accumulation import Rgbd
@@ -13,9 +14,11 @@ from bridge.points.splatting import View
 from bridge.reconstruction import stored_beside
 from bridge.reconstruction.world import Reconstruction
 from bridge.scene import Scene
+from bridge.sources.datasets.base import listed
 from bridge.understanding.gaussians import Tables, fitted_tables, point_tables
 from generator.errors import InputError
 from generator.understanding.config import AssistantConfig
+from generator.understanding.tables import sampled
 
 
 class Recorded:
@@ -36,6 +39,13 @@ class Recorded:
             cause = "the assistant reads fitted Gaussians; give it the folder that `simreal reconstruct` makes of this"
             raise InputError(cause, self._source)
         return point_tables(self._data, frame, config)
+
+    def gaussians(self, frame: int, views: Sequence[str], config: AssistantConfig) -> Tensor:
+        """Sampled from those cameras' tables."""
+        tables = self.tables(frame, config)
+        if not len(table := sampled([tables[view] for view in views], config.sampling)):
+            raise InputError(f"has no Gaussians in {listed(views)} at this time to answer from", self._source)
+        return table
 
     def world(self, frame: int, size: tuple[int, int]) -> World:
         """For the generator. Of points, it has none from after that frame."""

@@ -1,6 +1,5 @@
 """Feeds an assistant's trainer with a recipe's questions."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,14 +8,14 @@ from pathlib import Path
 import torch
 
 from bridge.training.order import shuffled
-from bridge.understanding.building import build_records
+from bridge.understanding.building import built_records
 from bridge.understanding.previews import DescribedPreviews, Previews
 from bridge.understanding.records import Pair, read_pairs
 from generator.settings import find_model
 from generator.training.data import Key
 from generator.understanding.answering import Sources
 from generator.understanding.assistant import Example
-from generator.understanding.config import TASKS, AssistantConfig
+from generator.understanding.config import RECORDS_FOLDER, TASKS, AssistantConfig
 from generator.understanding.recipe import (
     AssistantRecipe,
     JointStage,
@@ -27,10 +26,6 @@ from generator.understanding.recipe import (
 )
 from generator.understanding.run import train
 from generator.understanding.tables import WIDTH, read_table, sampled
-
-RECORDS = "records"
-_READ = {"gaussians", "sampling", "language_width"}
-"""The settings that stored Gaussians depend on."""
 
 
 def train_assistant(
@@ -44,17 +39,12 @@ def train_assistant(
         for name, data in recipe.data.items():
             if isinstance(data, PreviewQuestions):
                 clips[name] = DescribedPreviews(Previews(data), recipe.assistant, size)
-    train(recipe, partial(_sources, recipe, folder / RECORDS, progress), clips, folder, overwrite, progress)
+    train(recipe, partial(_sources, recipe, folder / RECORDS_FOLDER, progress), clips, folder, overwrite, progress)
 
 
 def open_pairs(data: Questions, config: AssistantConfig, folder: Path, progress: bool) -> list[Pair]:
-    """Records that have to be built go into a folder within `folder`, named after all that they depend on."""
-    if isinstance(data, StoredQuestions):
-        return read_pairs(data.path)
-    settings = data.model_dump_json(exclude={"weight"}) + config.model_dump_json(include=_READ)
-    own = folder / f"{data.kind}-{hashlib.sha256(settings.encode()).hexdigest()[:12]}"
-    build_records(data, config, own, progress)
-    return read_pairs(own)
+    """Records that have to be built go into `folder`."""
+    return read_pairs(data.path if isinstance(data, StoredQuestions) else built_records(data, config, folder, progress))
 
 
 def example_of(pair: Pair, config: AssistantConfig) -> Example:

@@ -10,7 +10,8 @@ from generator.understanding.poses import write_poses
 
 STEP_S = 0.5
 """As between nuScenes' key frames."""
-PAST_S, FUTURE_S = STEP_S * np.arange(-4, 0), STEP_S * np.arange(6)
+PAST_S: Floats = np.arange(-4 * STEP_S, 0, STEP_S, dtype=np.float64)
+FUTURE_S: Floats = np.arange(0, 6 * STEP_S, STEP_S, dtype=np.float64)
 _TURN_M, _STOP_M = 2.0, 1.0
 _SAME_TIME_S = 1e-3
 

@@ -14,7 +14,7 @@ Task = Literal["rdp", "2dvg", "3dvg", "planning", "trajectory"]
 TASKS: tuple[Task, ...] = get_args(Task)
 
 ASSISTANT_FILE, WEIGHTS_FILE, GENERATOR_FOLDER = "assistant.yaml", "assistant.safetensors", "generator"
-DEFAULT_FOLDER = Path("runs", "ask")
+RECORDS_FOLDER = "records"
 HEAD_WIDTH = 32
 
 

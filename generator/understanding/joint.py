@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,8 +10,8 @@ from torch import Tensor, nn
 from generator.errors import InputError
 from generator.settings import find_model
 from generator.training.data import Clip, ClipSource
-from generator.training.datasets import PreviewData
 from generator.training.denoising import Denoising
+from generator.training.folder import export
 from generator.training.networks import Networks
 from generator.training.processes import Processes
 from generator.training.recipe import Recipe, with_the_models_noise
@@ -34,14 +35,12 @@ def generator_recipe(recipe: AssistantRecipe, stage: JointStage) -> Recipe:
     model = find_model(stage.generator)
     if not model.denoiser.takes_points:
         raise InputError(f"{model.name} takes no points; try draft-shift", place=f"stages.{stage.name}.generator")
-    data = {
-        name: PreviewData(kind="previews", rigs={"nuscenes": 1}, weight=weight, pool_batches=0)
-        for name, weight in recipe.weights_of(stage).items()
-    }
+    previews = {"kind": "previews", "rigs": {"nuscenes": 1}, "pool_batches": 0}
+    data = {name: previews | {"weight": weight} for name, weight in recipe.weights_of(stage).items()}
     shape = BatchShape(clips=stage.batch, frames=stage.frames, clips_at_once=1)
     own = DenoiserStage(name=stage.name, schedule=stage.schedule, trains=stage.generator_trains, batches=(shape,))
-    made = Recipe(model=model, start="checkpoint", data=dict(data), stages=(own,), seed=recipe.seed)
-    return with_the_models_noise(made)
+    settings = {"model": model, "start": "checkpoint", "data": data, "stages": [own], "seed": recipe.seed}
+    return with_the_models_noise(Recipe.model_validate(settings))
 
 
 class Joint(Denoising):
@@ -57,18 +56,24 @@ class Joint(Denoising):
     ) -> None:
         (stage,) = recipe.stages
         assert isinstance(stage, DenoiserStage)
-        self.generator, self._tuned = Trainable(recipe, stage, networks), Tuned(assistant, "joint")
-        self.frozen_digest = self._tuned.frozen_digest + self.generator.frozen_digest
+        self._generator, self._tuned = Trainable(recipe, stage, networks), Tuned(assistant, "joint")
+        self.frozen_digest = self._tuned.frozen_digest + self._generator.frozen_digest
         super().__init__(recipe, stage, sources, networks, processes)
         self.model = _Loss(assistant, self.model)
 
     def weights(self) -> Weights:
-        return self._tuned.weights() | {_GENERATOR + name: x for name, x in self.generator.weights().items()}
+        return self._tuned.weights() | {_GENERATOR + name: x for name, x in self._generator.weights().items()}
+
+    def export(self, folder: Path) -> None:
+        """The generator, as a folder that works as `--model`."""
+        self._generator.merge()
+        folder.mkdir(exist_ok=True)
+        export(self._recipe, self._networks, folder)
 
     def takes_muon(self, name: str) -> bool:
         return super().takes_muon(name) if name.startswith(_GENERATOR) else is_hidden_matrix(name)
 
-    def preview(self) -> None:
+    def preview(self) -> Any:
         return None
 
 

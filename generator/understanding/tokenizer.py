@@ -37,7 +37,7 @@ class GaussianTokenizer(nn.Module):
         absent = nn.functional.pad(~is_gaussian, (1, 0))
         overview = self.overview(gaussians.masked_fill(absent[..., None], -math.inf).amax(dim=1, keepdim=True))
         question = self.word(words)
-        question = question + _places(*question.shape[1:], question.device)
+        question = question + _places(question.shape[1], question.shape[2], question.device)
         tokens = self.blocks[0](self.slots + overview, question, memory_key_padding_mask=~is_word)
         gaussians = nn.functional.layer_norm(gaussians, gaussians.shape[-1:])
         for block in self.blocks[1:]:

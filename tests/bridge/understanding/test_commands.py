@@ -15,7 +15,7 @@ from bridge.understanding.gaussians import point_tables
 from bridge.understanding.previews import DescribedPreviews, Previews
 from bridge.understanding.recorded import Recorded
 from bridge.understanding.records import read_pairs
-from bridge.understanding.training import example_of
+from bridge.understanding.training import example_of, train_assistant
 from bridge.understanding.wording import read_boxes_3d
 from generator.gaussians import Gaussians
 from generator.gaussians.autoencoder import Autoencoder
@@ -59,13 +59,20 @@ def test_the_generators_loss_alone_reaches_both_networks(trained, monkeypatch):
     assert reached == {"tokenizer", "language", "knowledge", "generator"}
 
 
+def test_a_run_never_replaces_what_it_reads(trained):
+    own_records = ["stages.joint=null", "data.own.kind=records", f"data.own.path={trained / 'records'}"]
+    for changes in ([f"stages.joint.generator={trained / 'generator'}"], own_records):
+        with pytest.raises(bridge.InputError, match="which the run reads and might replace"):
+            train_assistant(trained.parent / "tiny.yaml", trained, changes=changes, overwrite=True)
+
+
 def test_the_joint_stage_leaves_both_changed(trained):
     before, after = (load_file(trained.parent / name / "denoiser.safetensors") for name in ("drawing", "run/generator"))
     assert not after["context_embedder.weight"].equal(before["context_embedder.weight"])
     assert load_file(trained / "assistant.safetensors")["knowledge.linear.weight"].any()
 
 
-def test_a_question_reads_the_views_that_it_names(trained, samples, capsys):
+def test_a_question_reads_the_views_that_it_names(trained, samples):
     source, assistant = samples / "data" / "nuscenes_lidar", load_assistant(trained)
     assistant.language.context = 60
     one, every = (bridge.ask(source, text, assistant=assistant) for text in ("In <cam_back>?", "What is there?"))
@@ -102,7 +109,7 @@ def test_only_the_assistants_own_generator_is_given_its_states(scripted, trained
         (["?", "-o", "out"], "only a request makes a view"),
         (["?", "--model", "draft"], "the one that answers is --assistant"),
         (["three seconds later"], "reaches 2.5 s ahead"),
-        (["shift 30 m left"], "must be from -20 to 20"),
+        (["shift 30 m left"], "a shift reaches 20 m"),
         (["one second later", "--at", "1"], "needs the ego's last 2 s, but there are 1 s"),
         (["one second later"], "instead of 6 poses"),
     ],

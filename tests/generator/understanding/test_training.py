@@ -38,7 +38,7 @@ def run(folder, language_model, overwrite=False, **steps):
 
 
 def test_it_learns_what_only_the_gaussians_tell(tmp_path, language_model):
-    run(tmp_path / "run", language_model, alignment=15, lora=60)
+    run(tmp_path / "run", language_model, alignment=40, lora=60)
     answers = load_assistant(tmp_path / "run").answer([example("red", 4.5), example("blue", 4.5)])
     assert [(answer.text, answer.finished) for answer in answers] == [("red", True), ("blue", True)]
 
