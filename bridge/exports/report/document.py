@@ -43,7 +43,7 @@ class Document:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             '<title>simreal</title>\n<link rel="icon" href="data:,">',
             f"<style>{style}</style>",
-            _joined([self.markup]),
+            _joined(["header.html", self.markup]),
             "<noscript>This page needs JavaScript.</noscript>",
             # With no "<" in it, no text of the user's can end the element or open a comment.
             '<script type="application/json" id="data">' + _json(data).replace("<", "\\u003c") + "</script>\n",

@@ -24,7 +24,7 @@ def facts_of(
     if adherence and adherence.every > 1:
         remarks["Note"].append(f"Adherence was judged in one frame of every {adherence.every}.")
     details = {"command": run.command, "model": run.model, "seed": run.seed, "device": run.device, "agent": run.agent}
-    details |= {"ending": score and score.ending, "detector": adherence and adherence.detector}
+    details |= {"ending": score.ending if score else None, "detector": adherence.detector if adherence else None}
     versions = run.versions or {"simreal": version("simreal")}
     inputs = [(file_name(name), digest.removeprefix("sha256:")[:12]) for name, digest in run.inputs.items()]
     if len(inputs) > _MOST_INPUTS:

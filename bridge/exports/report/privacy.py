@@ -42,7 +42,7 @@ class Privacy:
         if isinstance(value, dict):
             shown = ", ".join(f"{key}={self.value(item)}" for key, item in value.items())
         else:
-            shown = f"{value:g}" if isinstance(value, float) else str(value)
+            shown = f"{value:.12g}" if isinstance(value, float) else str(value)
             shown = file_name(shown) if _ROOT.match(shown) and "+" not in shown else self.text(shown)
         return shown if len(shown) <= _MOST_LETTERS else shown[:_MOST_LETTERS] + "…"
 
