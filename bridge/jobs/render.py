@@ -1,7 +1,7 @@
 """`simreal render`: a source becomes labelled surround video."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -129,8 +129,9 @@ def write_videos(
             bar.total = total
             bar.update(done - bar.n)
 
-        for views in pictures(output, scene, model, source, seed, **given | {"progress": advance}):
-            videos.append(views)
+        with closing(pictures(output, scene, model, source, seed, **given | {"progress": advance})) as made:
+            for views in made:
+                videos.append(views)
 
 
 def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What `render` does for `--shift`, and for a model that takes points."""
 
-from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -23,7 +23,7 @@ from generator.conditions import ConditionSource
 from generator.errors import InputError
 
 if TYPE_CHECKING:
-    from generator.sampling.video import Generator, Options
+    from generator.sampling.video import Generator, Options, Stream
 
 Conditioner = Projector | PointProjector
 
@@ -94,15 +94,16 @@ def conditions_for(
 
 def pictures(
     output: Output, scene: Scene, model: "Generator", source: ConditionSource, seed: int, **options: Unpack["Options"]
-) -> Iterator[NDArray[np.uint8]]:
+) -> "Stream[NDArray[np.uint8]]":
     """Each frame's views. If the model makes depth, that is written to the output meanwhile."""
     from generator.sampling.depth import makes_depth, stream_rgbd
 
     if not makes_depth(model.config):
-        yield from (views for frames in model.stream(source, seed=seed, **options) for views in frames)
+        with closing(model.stream(source, seed=seed, **options)) as stream:
+            yield from (views for frames in stream for views in frames)
         return
     output.record["depth"] = "made by the model"
-    made = (frame for run in stream_rgbd(model, source, seed=seed, **options) for frame in zip(*run, strict=True))
-    for frame, (views, depth) in enumerate(made):
-        write_depth(output.folder / "depth", scene.rig, frame, depth)
-        yield views
+    with closing(stream_rgbd(model, source, seed=seed, **options)) as runs:
+        for frame, (views, depth) in enumerate(pair for run in runs for pair in zip(*run, strict=True)):
+            write_depth(output.folder / "depth", scene.rig, frame, depth)
+            yield views

@@ -1,6 +1,6 @@
 """Video with depth, from a model that makes both."""
 
-from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -10,8 +10,8 @@ from generator.errors import InputError
 from generator.model.depth import Depths, decode_depth
 from generator.model.inputs import LAYOUT_CHANNELS
 from generator.sampling.pixels import Frames, decode_frames
-from generator.sampling.resizing import layout_size
-from generator.sampling.video import Generator, Options
+from generator.sampling.resizing import layout_size, resize_frames
+from generator.sampling.video import Generator, Options, Stream
 from generator.settings import ModelConfig
 
 
@@ -26,19 +26,15 @@ def makes_depth(config: ModelConfig) -> bool:
     return config.denoiser.depth_channels > 0 and config.sampling.sampler == "windows"
 
 
-def stream_rgbd(
-    model: Generator, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]
-) -> Iterator[Run]:
+def stream_rgbd(model: Generator, source: ConditionSource, *, seed: int = 0, **options: Unpack[Options]) -> Stream[Run]:
     """The frames of `Generator.stream`, each with its depth. A reference frame has that of its points."""
     if not makes_depth(model.config):
         raise InputError("makes no depth, which needs depth_channels and sampling by windows", f"model {model.name!r}")
-    size = layout_size(source.window(0, 1)) if len(source) else model.size
-    if model.config.fixed_size and size != model.size:
-        raise InputError(f"must be projected at the model's size, {model.size}, for depth", place="conditions")
-    windows = model.windows(source, seed=seed, **options)
-    if (reference := options.get("reference")) is not None:
-        code = source.window(0, len(reference)).layout[:, :, LAYOUT_CHANNELS + 3]
-        yield Run(reference.copy(), coded_depth(code / np.float32(255)))
-    for window in windows:
-        new = window.latents[window.span.held :]
-        yield Run(decode_frames(model.autoencoder, new), decode_depth(new, model.config.denoiser.depth_channels, size))
+    with closing(model.windows(source, seed=seed, **options)) as windows:
+        size, channels = layout_size(source.window(0, 1)), model.config.denoiser.depth_channels
+        if (reference := options.get("reference")) is not None:
+            code = source.window(0, len(reference)).layout[:, :, LAYOUT_CHANNELS + 3]
+            yield Run(reference.copy(), coded_depth(code / np.float32(255)))
+        for window in windows:
+            new = window.latents[window.span.held :]
+            yield Run(resize_frames(decode_frames(model.autoencoder, new), size), decode_depth(new, channels, size))
