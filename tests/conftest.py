@@ -28,6 +28,22 @@ def _own_cache(tmp_path_factory):
 def samples():
     """The folder of public samples and goldens. Without it a test skips, or fails under SIMREAL_REQUIRE_SAMPLES."""
     if not (SAMPLES / "reference").is_dir():
-        stop = pytest.fail if os.environ.get("SIMREAL_REQUIRE_SAMPLES") else pytest.skip
-        stop(f"no samples in {SAMPLES}; set SIMREAL_SAMPLES")
+        _lacking(f"no samples in {SAMPLES}; set SIMREAL_SAMPLES")
     return SAMPLES
+
+
+@pytest.fixture(scope="session")
+def detr_weights():
+    """Puts the default detector in the hub's cache. If it cannot be had, a test stops as it does without samples."""
+    from bridge.evaluation.adherence import read_judge_config
+    from generator.errors import InputError
+    from generator.evaluation.pretrained import model_folder
+
+    try:
+        return model_folder(read_judge_config().detector, "detector")
+    except InputError as error:
+        _lacking(str(error))
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("SIMREAL_REQUIRE_SAMPLES") else pytest.skip)(reason)

@@ -20,7 +20,7 @@ VERSION = "v1.0-trainval"
 
 
 def evaluated(data, split: str) -> dict:
-    """Each class's AP, with the annotations that have points as predictions."""
+    """Each class's AP, with every annotation of a class that is evaluated as a prediction."""
     from nuscenes.eval.common.config import config_factory
     from nuscenes.eval.detection.evaluate import DetectionEval
     from nuscenes.eval.detection.utils import category_to_detection_name
@@ -29,7 +29,7 @@ def evaluated(data, split: str) -> dict:
     results = {s["token"]: [] for s in data.sample if data.get("scene", s["scene_token"])["name"] in names}
     for row in data.sample_annotation:
         name = category_to_detection_name(row["category_name"])
-        if name and row["num_lidar_pts"] and row["sample_token"] in results:
+        if name and row["sample_token"] in results:
             attributes = [data.get("attribute", token)["name"] for token in row["attribute_tokens"]]
             box = {key: row[key] for key in ("sample_token", "translation", "size", "rotation")}
             box |= {"velocity": np.nan_to_num(data.box_velocity(row["token"])[:2]).tolist(), "detection_name": name}
@@ -89,7 +89,8 @@ def compare(python: str, root: Path, drawings: Path | str) -> bool:
         frame, view = np.argwhere(files == picture["file"])[0]
         views, lens = Views(scene), scene.rig.cameras[view].intrinsics_at(*Image.open(picture["file"]).size)
         table = views.boxes(frame)[view]
-        table = table[~table.is_ego]
+        table = table[np.isin(table.track, list(picture["corners"]))]
+        assert len(table) == len(picture["corners"])
         ours = transform_points(views.cameras_from_world(frame)[view], table.corners())
         theirs = np.array([picture["corners"][track] for track in table.track]).reshape(-1, 8, 3)[:, CORNERS]
         worst_m = np.linalg.norm(ours - theirs, axis=2).max(initial=worst_m)
@@ -104,7 +105,7 @@ def compare(python: str, root: Path, drawings: Path | str) -> bool:
     for split, scores in truth["scores"].items():
         print(f"  AP on {split}: " + (", ".join(f"{name} {ap:.4f}" for name, ap in scores.items()) or "no labels"))
     scores = [ap for split in truth["scores"].values() for ap in split.values()]
-    return worst_m <= 1e-3 and worst_px <= 0.01 and min(scores, default=0) > 1 - 1e-9
+    return worst_m <= 1e-3 and worst_px <= 0.01 and stated.all() and min(scores, default=0) > 1 - 1e-9
 
 
 def main() -> None:

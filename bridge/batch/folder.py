@@ -13,8 +13,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bridge.batch.job import Job
+from bridge.batch.merge import MERGED
 from bridge.batch.report import BATCH_FILE, FORMAT_VERSION, holds_report
-from bridge.exports.merge import MERGED
 from bridge.exports.report.names import INDEX_FILE
 from bridge.jobs.formats import Format
 from bridge.jobs.output import RUN_FILE, file_hash, write_run

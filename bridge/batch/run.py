@@ -13,14 +13,15 @@ from bridge.batch.crew import MAX_WORKERS, choose_crew
 from bridge.batch.folder import BatchFolder, Run, opened
 from bridge.batch.job import Job
 from bridge.batch.local import LocalPool
+from bridge.batch.merge import MERGED, check_target, merge_exports
 from bridge.batch.report import DONE, FAILED, PENDING, Report
 from bridge.batch.runner import Reply, reply_to
 from bridge.batch.schedule import Schedule
 from bridge.batch.scores import adherence_summary, summary
 from bridge.batch.settings import MAX_JOBS, Variant, checked_options, cross, shared_settings, too_many_jobs
-from bridge.batch.sources import Search, absolute
-from bridge.exports.merge import MERGED, merge_exports
+from bridge.batch.sources import ALL_FLAGGED, Search, absolute
 from bridge.exports.report import write_index
+from bridge.jobs.output import log
 from bridge.sources.openscenario.variations import Parameters, as_case
 from generator.errors import InputError, check_time_limit
 
@@ -65,8 +66,10 @@ def run_batch(
             raise InputError(f"must be a list, such as [{str(values)!r}]", place=name)
     if scene is not None and split is not None:
         raise InputError("give --scene or --split, not both")
-    search = Search(absolute(out), as_case(parameters), scene, split)
+    search = Search(absolute(out), as_case(parameters), scene, split, options.get("skip_flagged", False))
     planned = _plan(search, sources, cross(weathers, list(seeds) or [0] * renders, rigs), progress)
+    if (to := options.get("to")) in MERGED:
+        check_target(search.out / to, (job.source.path for job in planned))
 
     with nullcontext(LocalPool()) if ray is None else connected(ray) as pool:
         crew = choose_crew(
@@ -95,9 +98,8 @@ def run_batch(
             schedule = Schedule(lambda slot, to: pool.start(slot, setup, crew.gpu, to), crew.size, request, job_timeout)
             try:
                 _run_pending(schedule, planned, entries, folder, report, progress)
-                if (to := options.get("to")) in MERGED and (done := _done_folders(folder, entries)):
-                    merge_exports(to, done, folder.path / to, progress)
-                    report.head["data_set"] = to
+                if to in MERGED:
+                    report.head |= _merged(to, folder.path, entries, progress)
             finally:
                 result = report.write()
             write_index(folder.path, result)
@@ -120,6 +122,10 @@ def _plan(search: Search, sources: Sequence[str | Path], variants: list[Variant]
         jobs += [Job(source, variant) for variant in variants]
         if len(jobs) > MAX_JOBS:
             raise too_many_jobs()
+    if flagged := list(search.skipped.values()).count(ALL_FLAGGED):
+        if not jobs:
+            raise InputError("every frame of every clip is flagged, so none is left", place="--skip-flagged")
+        log.warning(f"clips left out since every frame is flagged: {flagged:,}; batch.json lists them as skipped")
     # With nothing to work on there is no batch, and no folder is made for one.
     if not any(job.source.fault is None or job.source.path.is_file() for job in jobs):
         raise InputError(jobs[0].source.fault or "" if jobs else "no sources were given")
@@ -149,8 +155,14 @@ def _done(run: Run, path: Path, reused: bool) -> dict[str, Any]:
     return entry | adherence_summary(path) | ({"score": summary(run["score"])} if "score" in run else {})
 
 
-def _done_folders(folder: BatchFolder, entries: list[dict[str, Any]]) -> list[Path]:
-    return [folder.path / entry["folder"] for entry in entries if entry["status"] == DONE]
+def _merged(to: str, out: Path, entries: list[dict[str, Any]], progress: bool) -> dict[str, str]:
+    """Joins the jobs that are done, and gives what `batch.json` says of that."""
+    if done := [out / entry["folder"] for entry in entries if entry["status"] == DONE]:
+        merge_exports(to, done, out / to, progress)
+        return {"data_set": to}
+    if (out / to).exists():
+        log.warning(f"no job is done, so {out / to} is still the data set of an earlier run")
+    return {}
 
 
 def _workplace(folder: BatchFolder, index: int) -> Path:

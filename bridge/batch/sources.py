@@ -16,13 +16,16 @@ from bridge.loading import (
     is_dataset_source,
     is_scenario_file,
 )
-from bridge.scene.folder import HEADER
+from bridge.scene.adherence_file import read_adherence
+from bridge.scene.folder import HEADER, read_scene
 from bridge.sources.carla.log_format import is_log_file
 from bridge.sources.datasets import open_dataset
 from bridge.sources.datasets.base import choose_scene
 from bridge.sources.openscenario.variations import Case, read_variations
 from bridge.sources.xml import read_xml
 from generator.errors import InputError
+
+ALL_FLAGGED = "a clip of which every frame is flagged"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,8 @@ class Search:
     """Of each data set, this scene alone."""
     split: str | None = None
     """Of each data set, the scenes of this split."""
+    skip_flagged: bool = False
+    """Whether a clip of which every frame is flagged is no job."""
     skipped: dict[str, str] = field(default_factory=dict)
     """What might have been taken for a job, and why it is none."""
     _seen: set[Path] = field(default_factory=set)
@@ -150,6 +155,10 @@ class Search:
                 self.skipped[str(path)] = "a catalog"
                 return
             variations = read_variations(root) if root else None
+            if self.skip_flagged and _is_all_flagged(path):
+                self._met += 1
+                self.skipped[str(path.parent)] = ALL_FLAGGED
+                return
         except InputError as error:
             yield from self._faulty(path, error)
             return
@@ -177,6 +186,11 @@ class Search:
         is_new = path not in self._seen
         self._seen.add(path)
         return is_new
+
+
+def _is_all_flagged(scene: Path) -> bool:
+    adherence = read_adherence(scene.parent) if scene.name == SCENE_FOLDER else None
+    return adherence is not None and bool(adherence.flagged_frames) and adherence.flags_all(read_scene(scene).frames)
 
 
 def _is_openscenario(path: Path) -> bool:

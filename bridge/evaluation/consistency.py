@@ -9,7 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from bridge.evaluation.recordings import Recording, open_recording
-from bridge.evaluation.results import Result, check_counts, evaluation, warn
+from bridge.evaluation.results import Result, evaluation, warn
+from bridge.jobs.counts import check_counts
 from bridge.scene import Rig, load_rig
 from bridge.scene.poses import Floats
 from bridge.scene.views import Views

@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from bridge.evaluation.protocols import PROTOCOLS, SIZE, Protocol
 from bridge.evaluation.recordings import Recording, recorded, repeats_pictures, scenes_of
-from bridge.evaluation.results import Result, add_scores, check_counts, evaluation, warn
+from bridge.evaluation.results import Result, add_scores, evaluation, warn
+from bridge.jobs.counts import check_counts
 from bridge.jobs.model import ModelRequest
 from bridge.projection import Projector
 from bridge.scene.timing import DEFAULT_FPS, check_timing

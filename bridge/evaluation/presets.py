@@ -13,8 +13,9 @@ import numpy as np
 from tqdm import tqdm
 
 from bridge.evaluation.adherence import Judge, judge_folder, load_judge
-from bridge.evaluation.results import Result, check_counts, evaluation, warn
+from bridge.evaluation.results import Result, evaluation, warn
 from bridge.exports.video import RigVideos
+from bridge.jobs.counts import check_counts
 from bridge.jobs.model import ModelRequest
 from bridge.jobs.output import SCENE_FOLDER
 from bridge.jobs.source import SourceOptions

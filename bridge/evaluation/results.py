@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from bridge.jobs.counts import check_counts as check_counts
 from bridge.jobs.output import log
 from generator.errors import InputError
 from generator.evaluation.realism import SAMPLES_PER_FEATURE, Score
@@ -55,14 +56,6 @@ def add_scores(result: Result, scores: tuple[Score, Score]) -> None:
             warn(
                 result, f"{score.metric} is inflated: it has {counts}, and its {score.features} features need {enough}"
             )
-
-
-def check_counts(**counts: tuple[int | None, int]) -> None:
-    """Each option's value, with the least that it may be."""
-    for name, (value, least) in counts.items():
-        if value is not None and (not isinstance(value, int) or value < least):
-            option = "--" + name.replace("_", "-")
-            raise InputError(f"must be a whole number of at least {least}, not {value}", place=option)
 
 
 def _check(file: Path, overwrite: bool) -> None:

@@ -8,7 +8,8 @@ from tqdm import tqdm
 
 from bridge.evaluation.protocols import SIZE, VIDEO_FRAMES
 from bridge.evaluation.recordings import ALL_SPLITS, Recording, find_recordings, repeats_pictures
-from bridge.evaluation.results import Result, add_scores, check_counts, evaluation, warn
+from bridge.evaluation.results import Result, add_scores, evaluation, warn
+from bridge.jobs.counts import check_counts
 from bridge.scene.captures import References
 from bridge.scene.timing import DEFAULT_FPS, check_timing
 from bridge.sources.footage import read_pictures

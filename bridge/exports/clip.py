@@ -1,6 +1,5 @@
 """What is exported, whatever the format."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from tqdm import tqdm
 
 from bridge.exports.footage import Footage
 from bridge.scene import Scene
+from bridge.scene.digests import digest
 
 T = TypeVar("T")
 
@@ -46,13 +46,13 @@ class Clip:
     @cached_property
     def family(self) -> str:
         """The same for all clips of one drive, whatever their cameras, weather and seed."""
-        return _digest(self.scene.ego.position, self.scene.boxes.pose.position)
+        return digest(self.scene.ego.position, self.scene.boxes.pose.position)
 
     @cached_property
     def key(self) -> str:
         """Differs between clips that differ, and is the same whenever and wherever one is exported."""
         scene, boxes = self.scene, self.scene.boxes
-        return _digest(
+        return digest(
             (self.name, self.family, self.marks, self.footage.kind, scene.weather),
             *(scene.time_s, self.kept, scene.ego.rotation, boxes.pose.rotation, boxes.size),
             list(dict.fromkeys(zip(boxes.track, boxes.name, boxes.category, strict=True))),
@@ -68,10 +68,3 @@ class Clip:
     def counted(self, frames: Iterable[T], title: str, progress: bool) -> Iterator[tuple[int, T]]:
         """Numbers what comes for each frame, and shows the progress."""
         return enumerate(tqdm(frames, title, self.scene.frames, unit="frame", disable=not progress))
-
-
-def _digest(*parts: object) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part.tobytes() if isinstance(part, np.ndarray) else ascii(part).encode())
-    return digest.hexdigest()[:32]

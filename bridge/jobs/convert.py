@@ -1,19 +1,15 @@
 """`simreal convert`: a source becomes a scene folder and what can be made of it without a model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
 
 from bridge.jobs.formats import EXPORTS, WITH_FRAMES, Format
-from bridge.jobs.output import Output, output_folder, write_run
-from bridge.jobs.ownership import RUN_FILE, make_way, owned_entries
+from bridge.jobs.output import added_to, output_folder
+from bridge.jobs.ownership import owned_entries
 from bridge.jobs.source import SourceOptions, load_into
 from bridge.loading import find_source, load
-from bridge.scene.folder import read_json
 from generator.errors import InputError
-from generator.files import atomic_folder
 
 
 def convert(
@@ -36,11 +32,11 @@ def convert(
     _check_not_replaced(path, target)
     # The imports are late because the drawing code takes longer to load than most scenes take to convert.
     if to in EXPORTS:
-        from bridge.exports.request import Request
+        from bridge.jobs.export import Request
 
         (request := Request(Format(to), path, options, skip_flagged)).check(target)
         if request.is_added_to(target):
-            with _added_to(target, overwrite) as output:
+            with added_to(target, overwrite) as output:
                 request.write(load(source, **options), output, progress)
             return output.record
     settings = {"source": source, "to": to, **({"skip_flagged": True} if skip_flagged else {}), **options}
@@ -48,6 +44,7 @@ def convert(
         scene = load_into(output, source, options)
         if request:
             request.write(scene, output, progress)
+            output.add_inputs(request.inputs())
         elif to == Format.PREVIEW:
             from bridge.exports.preview import write_preview
             from bridge.projection.projector import DEFAULT_SIZE
@@ -73,14 +70,3 @@ def _check_not_replaced(source: Path, target: Path) -> None:
     for name in owned_entries(target).intersection(EXPORTS):
         if source.is_relative_to((target / name).resolve()):
             raise InputError(f"holds the source in {name}/, which would be replaced; choose another folder", target)
-
-
-@contextmanager
-def _added_to(folder: Path, overwrite: bool) -> Iterator[Output]:
-    """An output whose files join those of a finished one, whose `run.json` it continues."""
-    with atomic_folder(folder, RUN_FILE, overwrite) as staged:
-        yield (output := Output(staged, read_json(folder / RUN_FILE)))
-        for message in make_way(staged, folder, owned_entries(folder)):
-            output.warn(message)
-        output.record["files"] = sorted({*output.record.get("files", ()), *(entry.name for entry in staged.iterdir())})
-        write_run(staged, output.record)

@@ -18,12 +18,13 @@ from bridge.jobs.ownership import RUN_FILE as RUN_FILE
 from bridge.jobs.ownership import SCENE_FOLDER as SCENE_FOLDER
 from bridge.jobs.ownership import SURROUND_FILE, make_way, owned_entries
 from bridge.scene import Origin, Scene
-from bridge.scene.folder import write_scene
+from bridge.scene.folder import read_json, write_scene
 from generator.errors import InputError
 from generator.files import atomic_file, atomic_folder
 
 MAX_HASHED_BYTES = 64 << 20
 """A data set's files can be gigabytes, of which a scene reads a small part."""
+MAX_RUN_BYTES = 256 << 20
 _LIBRARIES = ("numpy", "numba", "shapely", "torch", "diffusers", "transformers", "carla", "gsplat")
 
 log = logging.getLogger("simreal")
@@ -87,8 +88,7 @@ def output_folder(
     A result with video gets a report. `owned` names entries that only this command replaces, such as recorded images.
     """
     target = Path(path).expanduser()
-    if _is_foreign(target / RUN_FILE):
-        raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", target)
+    _check_not_foreign(target)
     replaced = owned_entries(target).union(owned)
     with atomic_folder(target, RUN_FILE, overwrite, replaced) as staged:
         record: dict[str, Any] = {"command": command, "model": None, "seed": None, "settings": settings}
@@ -107,16 +107,28 @@ def output_folder(
         write_run(staged, record)
 
 
+@contextmanager
+def added_to(folder: Path, overwrite: bool = True) -> Iterator[Output]:
+    """The files written to the yielded output join a finished result, whose `run.json` it continues, or none do."""
+    _check_not_foreign(folder)
+    with atomic_folder(folder, RUN_FILE, overwrite) as staged:
+        yield (output := Output(staged, record := read_json(folder / RUN_FILE, MAX_RUN_BYTES)))
+        for message in make_way(staged, folder, owned_entries(folder)):
+            output.warn(message)
+        added = {entry.name for entry in staged.iterdir()}
+        record["files"] = sorted(added.union(record.get("files", ())))
+        write_run(staged, record)
+    if SURROUND_FILE in added:
+        write_report(folder, record)
+
+
 def add_to_result(folder: Path, made: Path, record: dict[str, Any]) -> None:
     """Moves the videos and all else in `made` into a finished result, whose `run.json` becomes `record`."""
-    entries = list(made.iterdir())
-    for message in make_way(made, folder, owned_entries(folder)):
-        Output(folder, record).warn(message)
-    record["files"] = sorted({*record["files"], *(entry.name for entry in entries)})
-    write_run(folder, record)
-    for entry in entries:
-        entry.rename(folder / entry.name)
-    write_report(folder, record)
+    with added_to(folder) as output:
+        output.record |= record
+        for entry in list(made.iterdir()):
+            entry.rename(output.folder / entry.name)
+    record |= output.record
 
 
 def write_run(folder: Path, record: dict[str, Any]) -> None:
@@ -132,11 +144,13 @@ def file_hash(path: Path) -> str:
         return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_foreign(run_file: Path) -> bool:
+def _check_not_foreign(folder: Path) -> None:
     try:
-        return "simreal" not in json.loads(run_file.read_bytes())["versions"]
+        is_own = "simreal" in json.loads((folder / RUN_FILE).read_bytes())["versions"]
     except (ValueError, KeyError, TypeError):
-        return True
+        is_own = False
     except OSError:
         # There is none, or the folder cannot be used at all, which `atomic_folder` reports.
-        return False
+        return
+    if not is_own:
+        raise InputError(f"its {RUN_FILE} was not written by simreal; choose another folder", folder)

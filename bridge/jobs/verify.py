@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from bridge.jobs.counts import check_counts, check_threshold
 from bridge.jobs.output import Output, log
 from bridge.scene.adherence_file import ADHERENCE_FILE
 from generator.errors import InputError
@@ -29,12 +30,10 @@ class Verification:
     verify_every: int | None = None
 
     def __post_init__(self) -> None:
-        if self.min_adherence is not None and not 0 <= self.min_adherence <= 1:
-            raise InputError(f"must be from 0 to 1, not {self.min_adherence:g}", place="--min-adherence")
+        check_threshold(self.min_adherence)
+        check_counts(verify_every=(self.verify_every, 1))
         if self.retries not in range(MAX_RETRIES + 1):
             raise InputError(f"must be from 0 to {MAX_RETRIES}, not {self.retries}", place="--retries")
-        if self.verify_every is not None and self.verify_every < 1:
-            raise InputError(f"must be 1 or more, not {self.verify_every}", place="--verify-every")
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:

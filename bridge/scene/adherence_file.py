@@ -82,6 +82,10 @@ class Adherence(_Part):
     flagged_frames: list[int]
     """Those that exports can leave out."""
 
+    def flags_all(self, frames: int) -> bool:
+        """Whether none of the first so many frames is left."""
+        return set(self.flagged_frames).issuperset(range(frames))
+
 
 def read_adherence(folder: str | Path) -> Adherence | None:
     """None for an output that has not been judged."""

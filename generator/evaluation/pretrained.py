@@ -52,7 +52,7 @@ def load_pretrained(name: str) -> Backbone:
 @contextmanager
 def opened_model(name: str, role: str, kind: str) -> Iterator[Path]:
     """Yields the folder of a model on the hub or on disk, for a quiet block in which a failure is the model's fault."""
-    folder = _folder(name, role)
+    folder = model_folder(name, role)
     verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
@@ -70,7 +70,8 @@ def opened_model(name: str, role: str, kind: str) -> Iterator[Path]:
             transformers_logging.enable_progress_bar()
 
 
-def _folder(name: str, role: str) -> Path:
+def model_folder(name: str, role: str) -> Path:
+    """That of a model on disk, or of one on the hub, which is downloaded if need be."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     try:

@@ -2,12 +2,11 @@
 
 from bridge.evaluation.adherence.config import JudgeConfig, read_judge_config
 from bridge.evaluation.adherence.judge import Judge, load_judge
-from bridge.evaluation.adherence.run import check_threshold, evaluate_adherence, judge_folder
+from bridge.evaluation.adherence.run import evaluate_adherence, judge_folder
 
 __all__ = [
     "Judge",
     "JudgeConfig",
-    "check_threshold",
     "evaluate_adherence",
     "judge_folder",
     "load_judge",

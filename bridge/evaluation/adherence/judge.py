@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.evaluation.adherence.config import JudgeConfig, SegmenterConfig, read_judge_config
-from bridge.evaluation.results import check_counts
+from bridge.jobs.counts import check_counts
 from bridge.scene import Camera
 from generator.errors import InputError
 from generator.evaluation.backbones import Pictures

@@ -15,6 +15,7 @@ from bridge.evaluation.adherence.tally import Tally
 from bridge.evaluation.recordings import Recording, open_recording, rendered_recording
 from bridge.evaluation.results import Result, check_writable, evaluation, warn
 from bridge.exports.report import refresh_report
+from bridge.jobs.counts import check_threshold
 from bridge.jobs.output import RUN_FILE, log
 from bridge.labels import camera_labels, read_labels
 from bridge.scene import Scene
@@ -109,11 +110,6 @@ def judge_recording(
                     areas.add(truth[has, view], seen)
                 bar.update(len(pictures))
     return tally.result(scene.frames, threshold, areas.ious() if areas else (None, None))
-
-
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"must be from 0 to 1, not {threshold:g}", place="--min-adherence")
 
 
 def _lacking(scene: Scene) -> str | None:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from bridge.exports.clip import Clip
 from bridge.exports.nuscenes import mask
-from bridge.exports.nuscenes.annotations import Annotations, sightings
+from bridge.exports.nuscenes.annotations import Annotations
 from bridge.exports.nuscenes.samples import Samples, choose_samples
 from bridge.exports.nuscenes.sensors import Sensors
+from bridge.exports.nuscenes.sightings import sightings
 from bridge.exports.nuscenes.splits import name_scenes
 from bridge.exports.nuscenes.tables import START_US, VERSION, Record, links, stamp, token, write_table
 from bridge.exports.nuscenes.vocabulary import fixed_tables
@@ -18,8 +19,8 @@ from bridge.sources.datasets.nuscenes.supplement import Supplement, fingerprint,
 
 def write(clip: Clip, root: Path, progress: bool) -> list[str]:
     """Fills the folder that the devkit calls `dataroot`."""
-    samples, placement = choose_samples(clip), mask.place(clip.scene)
-    sensors, seen = Sensors(clip, samples, placement.offset), sightings(clip, samples)
+    seen, placement = sightings(clip, choose_samples(clip)), mask.place(clip.scene)
+    sensors = Sensors(clip, samples := seen.samples, placement.offset)
     sensors.write_pictures(root, progress)
     points = sensors.write_sweeps(root, seen.pixels)
     (root / "maps").mkdir()
@@ -47,7 +48,7 @@ def write(clip: Clip, root: Path, progress: bool) -> list[str]:
     }
     for table, records in tables.items():
         write_table(folder, table, records)
-    return [f"The version is {VERSION}, and the scene is {name}.", *notes, *_notes(clip, placement)]
+    return [f"The version is {VERSION}, and the scene is {name}.", *notes, *seen.notes, *_notes(clip, placement)]
 
 
 def _mask_file(clip: Clip) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -13,37 +12,11 @@ from bridge.exports.nuscenes.samples import Samples
 from bridge.exports.nuscenes.tables import Record, links, token
 from bridge.exports.nuscenes.vocabulary import VISIBILITY_EDGES, attribute_name, category_name
 from bridge.labels import velocities
-from bridge.projection.styles import STYLES
 from bridge.scene import Scene
 from bridge.scene.poses import Floats
 
 MOVING_SPEED = 0.3
 """Metres per second."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sightings:
-    """For each box of the key frames, over all cameras."""
-
-    share: Floats
-    """Of the whole object, that can be seen."""
-    pixels: NDArray[np.int64]
-
-
-def sightings(clip: Clip, samples: Samples) -> Sightings:
-    """What a model was not told of is not in its pictures."""
-    boxes, cameras = samples.boxes, {camera.name: view for view, camera in enumerate(clip.scene.rig.cameras)}
-    rows = {key: row for row, key in enumerate(zip(samples.frames[boxes.frame].tolist(), boxes.track, strict=True))}
-    in_view, seen, pixels = np.zeros(len(boxes)), np.zeros(len(boxes)), np.zeros(len(boxes), np.int64)
-    for batch in clip.labels():
-        for label in batch.filter(np.isin(batch["frame"].to_numpy(), samples.frames)).to_pylist():
-            row, view = rows.get((label["frame"], label["track"])), cameras.get(label["camera"])
-            if row is not None and view is not None and clip.shown[label["frame"], view]:
-                in_view[row] += 1 - label["truncation"]
-                seen[row] += (1 - label["truncation"]) * label["visible_fraction"]
-                pixels[row] += label["visible_pixels"]
-    is_drawn = np.isin(boxes.category, list(STYLES[clip.scene.rig.style].box_colors)) | (not clip.generated)
-    return Sightings(is_drawn * seen / np.maximum(in_view, 1), is_drawn * pixels)
 
 
 class Annotations:
@@ -93,7 +66,7 @@ def _attributes(scene: Scene, samples: Samples) -> Iterator[str | None]:
     """What never moves and stands in no traffic lane is parked."""
     moves = np.linalg.norm(velocities(scene), axis=1) > MOVING_SPEED
     ever_moves = set(scene.boxes.track[moves])
-    moves = moves[np.isin(scene.boxes.frame, samples.frames) & ~scene.boxes.is_ego]
+    moves = moves[samples.rows]
     lanes = [e.points for e in scene.map if (e.is_traffic_lane or e.subtype == "connector") and len(e.points) > 3]
     tree, boxes = shapely.STRtree([shapely.Polygon(points) for points in lanes]), samples.boxes
     in_lane = set(tree.query(shapely.points(boxes.pose.position), "intersects")[0].tolist())

@@ -23,16 +23,16 @@ _RING = np.column_stack([3 * np.cos(_TURNS), 3 * np.sin(_TURNS), np.full(len(_TU
 def sweep_file(
     world_from_ego: Floats, boxes: Boxes, pixels: NDArray[np.int64], real: Sweep | None
 ) -> tuple[bytes, NDArray[np.int64]]:
-    """The file's content, and each box's count of points, which is above 0 just if it has pixels."""
+    """The file's content, and each box's count of points, of which evaluation wants at least one."""
     lidar_from_world = np.linalg.inv(world_from_ego @ MOUNT.matrices()[0])
     lidar_from_boxes = lidar_from_world @ boxes.pose.matrices()
     if real:
         recorded = read_points(real)
         points = transform_points(lidar_from_world @ real.world_from_points, recorded[:, :3].astype(np.float64))
         inside = [_count(points, pose, size) for pose, size in zip(lidar_from_boxes, boxes.size, strict=True)]
-        counts, intensity = np.maximum(np.array(inside, np.int64), 1) * (pixels > 0), recorded[:, 3] * 255
+        counts, intensity = np.maximum(np.array(inside, np.int64), 1), recorded[:, 3] * 255
     else:
-        counts = np.minimum(-(-pixels // PIXELS_PER_POINT), MOST_POINTS)
+        counts = np.clip(-(-pixels // PIXELS_PER_POINT), 1, MOST_POINTS)
         points = np.concatenate([_RING, *map(_near_side, lidar_from_boxes, boxes.size, counts)])
         intensity = np.zeros(len(points), np.float32)
     return np.column_stack([points, intensity, np.zeros(len(points))]).astype("<f4").tobytes(), counts

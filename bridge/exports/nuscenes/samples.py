@@ -29,6 +29,12 @@ class Samples:
     ego: Poses
     boxes: Boxes
     """Without the ego's. Its `frame` counts key frames."""
+    rows: NDArray[np.intp]
+    """Each box's row in the scene."""
+
+    def only(self, kept: NDArray[np.bool_]) -> "Samples":
+        """With some of its boxes."""
+        return replace(self, boxes=self.boxes[kept], rows=self.rows[kept])
 
 
 def choose_samples(clip: Clip) -> Samples:
@@ -45,7 +51,8 @@ def choose_samples(clip: Clip) -> Samples:
     seen = [views.boxes(frame)[view] for frame, view in zip(frames.tolist(), middle, strict=True)]
     boxes = replace(joined(seen), frame=np.repeat(np.arange(len(seen)), [len(table) for table in seen]))
     tokens = [token(clip.key, "sample", frame) for frame in frames.tolist()]
-    return Samples(frames, tokens, time_s, poses_at(scene.time_s, scene.ego, time_s), boxes[~boxes.is_ego])
+    rows = np.flatnonzero(np.isin(scene.boxes.frame, frames))
+    return Samples(frames, tokens, time_s, poses_at(scene.time_s, scene.ego, time_s), boxes, rows).only(~boxes.is_ego)
 
 
 def _on_the_beat(time_s: Floats, end_s: float) -> NDArray[np.intp]:

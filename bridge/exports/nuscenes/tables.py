@@ -1,10 +1,11 @@
 """nuScenes' JSON tables, written a record at a time, and the tokens that link them."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from bridge.scene.digests import digest
 
 VERSION = "v1.0-trainval"
 """Detectors' converters know only nuScenes' own versions."""
@@ -12,10 +13,7 @@ START_US = 1_600_000_000_000_000
 """The time stamp of a scene's time 0."""
 
 Record = dict[str, Any]
-
-
-def token(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+token = digest
 
 
 def stamp(time_s: float) -> int:

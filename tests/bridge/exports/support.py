@@ -87,11 +87,15 @@ def rendered(scene, folder, flagged=None, shade=0):
         prompts = {c.name: [{"frame": 0, "text": "early."}, {"frame": 3, "text": f"{c.name}."}] for c in cameras}
         output.record |= {"model": "mine", "size": SIZE, "prompts": prompts}
     if flagged is not None:
-        overall = {"labels": 0, "drawn": 0, "missed": 0, "invented": 0} | dict.fromkeys(("recall", "precision", "ap"))
-        verdict = {"detector": "d", "size": SIZE, "threshold": None, "score": None, "flagged": False}
-        verdict |= {"overall": overall, "objects": [], "failures": [], "flagged_frames": flagged}
-        (folder / "adherence.json").write_text(json.dumps(verdict))
+        flag(folder, flagged)
     return folder
+
+
+def flag(folder, frames):
+    overall = {"labels": 0, "drawn": 0, "missed": 0, "invented": 0} | dict.fromkeys(("recall", "precision", "ap"))
+    verdict = {"detector": "d", "size": SIZE, "threshold": None, "score": None, "flagged": False}
+    verdict |= {"overall": overall, "objects": [], "failures": [], "flagged_frames": frames}
+    (folder / "adherence.json").write_text(json.dumps(verdict))
 
 
 def tables(root):

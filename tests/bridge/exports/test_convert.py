@@ -56,6 +56,13 @@ def test_a_folder_of_the_users_with_a_formats_name_is_kept(run):
     assert [file.read_text() for file in run.rglob("mine.txt")] == ["mine"]
 
 
+def test_another_programs_run_file_is_not_added_to(run):
+    (run / "run.json").write_text('{"mine": 1}')
+    with pytest.raises(bridge.InputError, match="was not written by simreal"):
+        bridge.convert(run, run, to="clipgt", overwrite=True)
+    assert (run / "run.json").read_text() == '{"mine": 1}'
+
+
 def test_conditions_have_the_prompts_that_were_used(run, tmp_path):
     def lines(name, **options):
         bridge.convert(run, tmp_path / name, to="conditions", **options)

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import bridge
-from bridge.exports.merge import merge_exports
+from bridge.batch.merge import merge_exports
 from bridge.exports.nuscenes import mask
 from bridge.exports.nuscenes.splits import name_scenes
 from bridge.exports.nuscenes.vocabulary import category_name
@@ -19,6 +19,7 @@ from bridge.sources.datasets import open_dataset
 from bridge.sources.datasets.nuscenes.labels import category_of, split_scenes
 from bridge.sources.datasets.nuscenes.supplement import Supplement
 from bridge.sources.datasets.sweep_logs import poses_of
+from tests.bridge.builders import box, scene_of
 from tests.bridge.exports.support import FORMULA, SCRIPT, SIZE, contents, grey, placed, rendered, stored, street, tables
 from tests.bridge.sources.datasets.nuscenes import drive
 
@@ -111,13 +112,12 @@ def test_a_box_projects_where_geometry_says(root):
     assert seen[:3, 0] == pytest.approx((0, 0, 1), abs=1e-9) and parked["size"] == [2, 4, 1.5]
 
 
-def test_only_what_can_be_seen_has_points_and_they_are_in_the_file(root):
+def test_every_annotation_has_points_and_they_are_in_the_file(root):
     found = tables(root)
     rows, poses = by_token(found), {pose["token"]: pose for pose in found["ego_pose"]}
-    # The cone is in view, but no model is told of it.
-    for track, level in {SCRIPT: "4", FORMULA: "4", "Child": "1", "follower": "1", "cone 1": "1"}.items():
+    for track, level in {SCRIPT: "4", FORMULA: "4", "Child": "1"}.items():
         for row in annotations_of(found, track):
-            assert (row["visibility_token"], row["num_lidar_pts"] > 0) == (level, level == "4")
+            assert (row["visibility_token"], min(row["num_lidar_pts"], 2)) == (level, 2 if level == "4" else 1)
             (sweep,) = (r for r in found["sample_data"] if r["sample_token"] == row["sample_token"] and not r["width"])
             points = np.fromfile(root / sweep["filename"], "<f4").reshape(-1, 5)[:, :3]
             to_box = (
@@ -129,8 +129,38 @@ def test_only_what_can_be_seen_has_points_and_they_are_in_the_file(root):
             assert inside.all(axis=1).sum() == row["num_lidar_pts"]
 
 
-def test_categories_and_attributes(root):
-    found = tables(root)
+@pytest.mark.parametrize(
+    ("rig", "by_model", "left_out", "counts"),
+    [
+        ("front", True, {"cone 1", "follower"}, ["3 of the key frames' 14 boxes, which the model", "2 of the key"]),
+        ("waymo", False, {"follower"}, ["2 of the key frames' 14 boxes, which lie outside"]),
+        ("nuscenes", True, {"cone 1"}, ["3 of the key frames' 14 boxes, which the model"]),
+        ("av2", False, set(), []),
+    ],
+)
+def test_only_boxes_that_the_pictures_cannot_show_are_left_out(tmp_path, rig, by_model, left_out, counts):
+    """No model is told of the cone, and the follower is straight behind."""
+    scene = street(rig=rig, frames=3, fps=2.0)
+    source = (rendered if by_model else stored)(scene, tmp_path / "source")
+    notes = bridge.convert(source, tmp_path / "out", to="nuscenes")["exports"]["nuscenes"]["notes"]
+    found, notes = check_links(tmp_path / "out/nuscenes"), [note for note in notes if "leave out" in note]
+    assert set(scene.boxes.track) - {one["track"] for one in found["instance"]} == {"ego", *left_out}
+    assert all(count in note for count, note in zip(counts, notes, strict=True))
+    assert min(row["num_lidar_pts"] for row in found["sample_annotation"]) == 1
+    assert np.array_equal(bridge.load(tmp_path / "out/nuscenes").boxes.corners(), scene.boxes.corners())
+
+
+def test_a_box_in_a_blind_spot_is_kept_unless_a_camera_has_no_pictures(tmp_path):
+    source = rendered(scene_of([box(0.5, 1.2, size=(0.2, 0.2, 0.2))], (), rig="nuscenes"), tmp_path / "run")
+    (row,) = tables(export(source, tmp_path / "all"))["sample_annotation"]
+    assert (row["visibility_token"], row["num_lidar_pts"]) == ("1", 1)
+    record = json.loads((source / "run.json").read_text()) | {"missing_images": {"CAM_BACK": [0]}}
+    (source / "run.json").write_text(json.dumps(record))
+    assert tables(export(source, tmp_path / "part"))["sample_annotation"] == []
+
+
+def test_categories_and_attributes(tmp_path):
+    found = tables(export(stored(street(2, "nuscenes"), tmp_path / "scene"), tmp_path / "out"))
     rows = by_token(found)
     said = {
         one["name"]: [
@@ -201,7 +231,7 @@ def test_edited_tables_are_read_as_they_are(root, tmp_path):
     assert any("tables alone" in note for note in back.origin.notes) and back.boxes.size.max() == 9
     for frame in (0, 5, 10):
         ours = back.boxes.at(frame).pose.position[:-1] - found["log"][0]["world_offset"]
-        np.testing.assert_allclose(ours, scene.boxes.at(frame).pose.position[1:], 0, 1e-6)
+        np.testing.assert_allclose(ours, scene.boxes.at(frame).pose.position[1:4], 0, 1e-6)
 
 
 def test_the_same_clip_gives_the_same_files(root, home, tmp_path):
@@ -243,8 +273,7 @@ def test_a_real_sample_keeps_its_annotations_and_lidar(samples, tmp_path):
     for row in found["sample_annotation"]:
         own = original[rows[row["instance_token"]]["track"]]
         assert row["translation"] == pytest.approx(own["translation"]) and row["size"] == own["size"]
-        assert row["num_lidar_pts"] in (0, max(own["num_lidar_pts"], 1))
-    assert sum(row["num_lidar_pts"] > 0 for row in found["sample_annotation"]) > 60
+        assert row["num_lidar_pts"] == max(own["num_lidar_pts"], 1)
 
 
 def test_a_merged_batch_is_one_data_set(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import bridge
-from bridge.exports.merge import merge_exports
+from bridge.batch.merge import merge_exports
 from bridge.sources.datasets import dataset_kind
 from tests.bridge.exports.support import SIZE, grey, rendered, street
 

@@ -81,6 +81,7 @@ def test_a_new_video_does_not_inherit_the_old_verdict(source, draft, tmp_path):
     [
         ({"min_adherence": 70}, "--min-adherence: must be from 0 to 1"),
         ({"min_adherence": float("nan")}, "--min-adherence: must be from 0 to 1"),
+        ({"verify_every": 1.5}, "--verify-every: must be a whole number"),
         ({"retries": -1}, "--retries: must be from 0 to 100"),
         ({"detector": "missing.yaml"}, "missing.yaml"),
         ({"preset": "quick"}, "'quick' is not one of exact, fast"),
@@ -100,7 +101,7 @@ def test_a_loaded_model_is_not_passed_off_as_another_preset(source, draft, tmp_p
         bridge.render(source, tmp_path / "out", model=draft, preset="fast")
 
 
-def test_a_batch_flags_and_retries_clips_that_the_real_detector_rejects(source, tmp_path, capsys):
+def test_a_batch_flags_and_retries_clips_that_the_real_detector_rejects(detr_weights, source, tmp_path, capsys):
     """Nothing in draft video scores 1, least of all in 64 pixels."""
     (detector := tmp_path / "small.yaml").write_text("input_px: 64\n")
     options = ["--model", "draft", "--detector", detector, "--min-adherence", 1, "--retries", 1, "--seed", 3]

@@ -18,7 +18,7 @@ from tests.bridge.evaluation.adherence.edits import MODEL_SIZE, donors, erased, 
 
 
 @pytest.fixture(scope="module")
-def detr(samples):
+def detr(detr_weights):
     return load_judge()
 
 

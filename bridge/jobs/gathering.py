@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from bridge.exports.clip import Clip
 from bridge.exports.footage import Footage, Size
+from bridge.jobs.output import MAX_RUN_BYTES
 from bridge.jobs.ownership import RUN_FILE, VIDEO_FOLDER
 from bridge.projection.projector import DEFAULT_SIZE
 from bridge.projection.prompts import PromptWriter
@@ -61,7 +62,7 @@ def clip_of_scene(scene: Scene, name: str, drive: str | None = None) -> Clip:
 def clip_of_folder(scene: Scene, folder: Path, with_video: bool, skip_flagged: bool) -> Clip:
     """`scene` is that of an output folder with video, or its first part. Only `with_video` is the video opened."""
     file = folder / RUN_FILE
-    run = validate(_Run, read_json(file), file) if file.exists() else _Run()
+    run = validate(_Run, read_json(file, MAX_RUN_BYTES), file) if file.exists() else _Run()
     clip = clip_of_scene(scene, folder.name, run.settings.scene)
     if run.prompts:
         clip = replace(clip, prompts=_used_prompts(run.prompts, scene, file))
@@ -92,9 +93,9 @@ def _unflagged(folder: Path, frames: int) -> NDArray[np.bool_]:
     if (adherence := read_adherence(folder)) is None:
         cause = f"has no {ADHERENCE_FILE}, which --skip-flagged needs; run `simreal eval adherence` on it first"
         raise InputError(cause, folder)
-    if not (kept := ~np.isin(np.arange(frames), adherence.flagged_frames)).any():
+    if adherence.flags_all(frames):
         raise InputError("flags every frame, so --skip-flagged leaves none", folder / ADHERENCE_FILE)
-    return kept
+    return ~np.isin(np.arange(frames), adherence.flagged_frames)
 
 
 def _used_prompts(changes: dict[str, list[_Change]], scene: Scene, file: Path) -> Callable[[int], tuple[str, ...]]:

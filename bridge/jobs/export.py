@@ -5,13 +5,14 @@ from importlib import import_module
 from pathlib import Path
 
 from bridge.exports.clip import Clip
-from bridge.exports.gathering import clip_of_folder, clip_of_scene
 from bridge.jobs.formats import WITH_PICTURES, Format
+from bridge.jobs.gathering import clip_of_folder, clip_of_scene
 from bridge.jobs.output import Output, file_hash, log
 from bridge.jobs.ownership import RUN_FILE, SCENE_FOLDER, VIDEO_FOLDER
 from bridge.jobs.source import SourceOptions
 from bridge.loading import is_dataset_source
 from bridge.scene import Scene
+from bridge.scene.adherence_file import ADHERENCE_FILE
 from bridge.scene.folder import read_scene
 from bridge.sources.datasets import open_dataset
 from bridge.sources.datasets.base import choose_scene
@@ -65,6 +66,16 @@ class Request:
         about: dict[str, object] = {"frames": scene.frames, "pictures": clip.footage.kind if has_pictures else None}
         about |= {"videos": hashes} if clip.footage.kind == "video" else {}
         output.record.setdefault("exports", {})[str(self.to)] = about | {"left_out": left_out, "notes": notes}
+
+    def inputs(self) -> list[Path]:
+        """What the export depends on beside its scene, by which a batch tells that it is out of date."""
+        if self.source.name != SCENE_FOLDER:
+            return []
+        home = self.source.parent
+        files = [home / RUN_FILE, *[home / ADHERENCE_FILE] * self.skip_flagged]
+        if self.to in WITH_PICTURES:
+            files += sorted([*home.glob(f"{VIDEO_FOLDER}/*.mp4"), *home.glob("labels/*.parquet")])
+        return [file for file in files if file.is_file()]
 
     def _change(self) -> str | None:
         """The first option under which the scene is another than the video's."""
