@@ -3,9 +3,10 @@
 python -m benchmarks.commands SAMPLES [--size small|large] [--only PATTERN...] [--repeats 1] [--profile DIR]
 
 The small input is 2 s of a library scenario. The large one is random traffic all over Town06: 30 s for what only
-reads or converts, 10 s for what makes video. Each job is a new process, and the best of its repeats is shown. A Python
-entry point is timed on its first call, imports included, and on its second. `eval` needs the models that it downloads.
-`record` and `attach` need a simulator, and are timed by carla_hook.py.
+reads or converts, 10 s for what makes video. `render 5 s` and `render 20 s` always take the ALKS cut-in. Each job is a
+new process, and the best of its repeats is shown. A Python entry point is timed on its first call, imports included,
+and on its second. `eval` needs the models that it downloads. Left out are `record`, which carla_hook.py covers, and
+`train`, `query`, `ask` and `eval answers`, which are or need a training run.
 """
 
 import argparse
@@ -26,7 +27,8 @@ import numpy as np
 
 from benchmarks.town_traffic import traffic_scenario
 
-_SCORED = "--backbone facebook/dinov2-small --frames 2"
+_CUT_IN = "openscenario/alks/alks_scenario_4_4_1_cut_in_no_collision_template.xosc"
+_SCORED = "--backbone facebook/dinov2-small --frames 2 --video-frames 2"
 COMMANDS = {
     "help": "--help",
     "scenarios": "scenarios",
@@ -41,6 +43,7 @@ COMMANDS = {
     },
     "render": "render {short} --model draft -o {out}",
     "render --preset fast": "render {short} --model draft --preset fast -o {out}",
+    **{f"render {n} s": f"render {{alks}} --seconds {n} --model draft -o {{out}}" for n in (5, 20)},
     "drive": "drive {short} --model draft --agent route_follower -o {out}",
     "batch convert": "batch convert {batch} -o {out}",
     "view": "view {video}",
@@ -49,10 +52,16 @@ COMMANDS = {
     "eval consistency": "eval consistency {video}",
     "eval drift": "eval drift {video} --span 1",
     "eval videos": f"eval videos {{video}} {{video}} {_SCORED}",
+    "eval model": f"eval model {{video}} --model draft --clips 1 --references 0 {_SCORED}",
+    "reconstruct": "reconstruct {video} --size 224x128 --steps 20 --max-frames 2 --min-psnr 0 --no-language -o {out}",
 }
 CALLS = {
     "load": ("", "bridge.load(source, **long)"),
     "project": ("scene = bridge.load(source, **short)", "bridge.project(scene)"),
+    "camera_labels": (
+        "from bridge.labels import camera_labels; scene = bridge.load(source, **short)",
+        "camera_labels(scene, (448, 256))",
+    ),
     "generator.load": ("", "generator.load('draft')"),
     "generate": (
         "model = generator.load('draft'); clip = bridge.project(bridge.load(source, **short), model.size)",
@@ -109,6 +118,7 @@ class Inputs(dict[str, str]):
             "long": [self.source, *(f"--{key}={value}" for key, value in self.long.items())],
             "short": [self.source, *(f"--{key}={value}" for key, value in self.short.items())],
             "maps": [maps],
+            "alks": [data / _CUT_IN],
             "log": [logs / ("2021/DistanceBetweenVehicles.log" if large else "2020/DistanceToLaneCenter.log")],
             "dataset": [data / ("av2/sensor" if large else "nuscenes_lidar")],
             "batch": [data / "openscenario" / "alks", "--seconds=30"] if large else ["cut_in", "cut_out"],

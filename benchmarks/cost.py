@@ -43,9 +43,8 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> None:
             run = worker.run(inputs.clip, arguments.steps if alike else None)
         print_operations(preset, window_operations(run, inputs.steps if alike else None), peer)
         peaks = ", ".join(f"{phase} {run.peak_bytes[phase] / 1e9:.1f}" for phase in ("weights", *PHASES))
-        print(
-            f"{preset:8} peak memory:  {peaks}, overlapped {overlapped_peak(run.peak_bytes) / 1e9:.1f} GB", flush=True
-        )
+        together = overlapped_peak(run.peak_bytes) / 1e9
+        print(f"{preset:8} peak memory:  {peaks}, overlapped {together:.1f} GB", flush=True)
 
 
 def main() -> None:
