@@ -60,9 +60,6 @@ class Gaussians:
     def to(self, device: torch.device | str) -> "Gaussians":
         return self._mapped(lambda column: column.to(device))
 
-    def detach(self) -> "Gaussians":
-        return self._mapped(Tensor.detach)
-
     @staticmethod
     def join(parts: Sequence["Gaussians"]) -> "Gaussians":
         """The parts have one origin."""

@@ -27,10 +27,7 @@ def complete(target: Target, step: int) -> Tensor:
     """[H / step, W / step], rounded up: inverse depth for each square of `step` pixels."""
     color, known = pooled(target.color, step), max_pool2d(target.closeness[None], step, ceil_mode=True)[0]
     # The mean of the returns on the nearest surface: the nearest alone would lift the ground.
-    spread = known.repeat_interleave(step, 0).repeat_interleave(step, 1)[
-        : len(target.closeness), : target.camera.size[0]
-    ]
-    front = (target.closeness > 0) & (target.closeness > spread - _EDGE)
+    front = (target.closeness > 0) & (target.closeness > enlarged(known, step, target.closeness.shape) - _EDGE)
     total, count = pooled(torch.stack([target.closeness * front, front], dim=2), step).unbind(2)
     known = total / count.clamp(min=1e-6)
     if known.all():
@@ -53,6 +50,11 @@ def complete(target: Target, step: int) -> Tensor:
 def pooled(picture: Tensor, step: int) -> Tensor:
     """The means of [H, W, C] over squares."""
     return avg_pool2d(picture.permute(2, 0, 1), step, ceil_mode=True).permute(1, 2, 0)
+
+
+def enlarged(grid: Tensor, step: int, shape: torch.Size) -> Tensor:
+    """Back from squares to the pixels [H, W] that they were pooled from."""
+    return grid.repeat_interleave(step, dim=0).repeat_interleave(step, dim=1)[: shape[0], : shape[1]]
 
 
 def _around(grid: Tensor) -> Tensor:

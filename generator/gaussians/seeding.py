@@ -10,7 +10,7 @@ from torch.nn.functional import max_pool2d, normalize, pad
 
 from generator.gaussians import rotations
 from generator.gaussians.cloud import STATIC, Gaussians
-from generator.gaussians.completion import complete, pooled
+from generator.gaussians.completion import complete, enlarged, pooled
 from generator.gaussians.drawing import project, render
 from generator.gaussians.fitting import visible
 from generator.gaussians.target import Target
@@ -81,8 +81,7 @@ def _discs(target: Target, closeness: Tensor, wanted: Tensor, notes: Tensor) -> 
         square = pooled(cells, side)[chosen]
         square[:, 3:9] *= side
         squares.append(square)
-        taken = chosen.repeat_interleave(side, dim=0).repeat_interleave(side, dim=1)
-        wanted = wanted & ~taken[: wanted.shape[0], : wanted.shape[1]]
+        wanted = wanted & ~enlarged(chosen, side, wanted.shape)
     means, across, down, colors, notes = torch.cat(squares).split(3, dim=1)
 
     axes, lengths, _ = torch.linalg.svd(torch.stack([across, down], dim=2), full_matrices=False)
