@@ -202,7 +202,7 @@ def _run(
     if flagged := sum(job["adherence"]["flagged"] for job in done if "adherence" in job):
         summary += f"; {flagged:,} flagged"
     if skipped := len(report["skipped"]):
-        summary += f"; {counted(skipped, 'file')} skipped"
+        summary += f"; {skipped:,} skipped"
     print(printable(f"{summary}. See {out / 'index.html'} and {out / 'batch.json'}"), flush=True)
     if merged := report.get("data_set"):
         print(printable(f"The jobs that are done form one data set: {out / merged}"), flush=True)
@@ -217,6 +217,8 @@ def _done_row(job: dict[str, Any]) -> tuple[str, str, str]:
     details = [counted(job["frames"], "frame")]
     if (judged := job.get("adherence")) and judged["score"] is not None:
         details.append(f"adherence {judged['score']:.2f}" + " (flagged)" * judged["flagged"])
+    if job.get("left_out"):
+        details.append(f"{job['left_out']:,} left out as flagged")
     if job["remarks"]:
         details.append(f"{counted(job['remarks'], 'remark')} in run.json")
     return job["folder"], "up to date" if job["reused"] else "done", ", ".join(details)

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from bridge.jobs.output import SCENE_FOLDER, Output, add_to_result, log, output_folder
+from bridge.jobs.output import SCENE_FOLDER, Output, added_to, log, output_folder
 from bridge.scene import Rig, load_rig
 from bridge.scene.folder import read_scene
 from bridge.scene.frames import check_size
@@ -33,7 +33,6 @@ from bridge.sources.carla.signals import held_signals
 from bridge.sources.carla.take import IMAGE_FOLDER, MAP_FILE, TAKE_PREFIX, Take, unfinished_takes, write_take
 from bridge.sources.carla.traffic import MAX_TRAFFIC, as_carla_makes_it, spawn_cameras, spawn_traffic
 from generator.errors import InputError
-from generator.files import SCRATCH_PREFIX
 
 REFERENCE_FOLDER = "reference"
 
@@ -268,10 +267,10 @@ def _film_images(out: Path, record: dict[str, Any], progress: bool) -> None:
         return
     scene = read_scene(out / SCENE_FOLDER)
     log.info(f"The recording is stored in {out}; making videos of its images.")
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=out) as scratch:
-        with RigVideos(Path(scratch), scene.rig, DEFAULT_SIZE, scene.fps, "CARLA's own frames") as videos:
+    with added_to(out) as output:
+        with RigVideos(output.folder, scene.rig, DEFAULT_SIZE, scene.fps, "CARLA's own frames") as videos:
             for frame in tqdm(range(scene.frames), unit="frame", leave=False, disable=None if progress else True):
                 videos.append(saved_views(out / IMAGE_FOLDER, scene.rig, frame, DEFAULT_SIZE))
-        write_labels(scene, Path(scratch), DEFAULT_SIZE)
-        record["size"] = DEFAULT_SIZE
-        add_to_result(out, Path(scratch), record)
+        write_labels(scene, output.folder, DEFAULT_SIZE)
+        output.record["size"] = DEFAULT_SIZE
+    record |= output.record
