@@ -81,7 +81,7 @@ def accelerate(denoiser: Denoiser, chosen: Collection[Acceleration]) -> Callable
                 pack(layers)
         if Acceleration.COMPILE in chosen:
             # Blocks of one form share their compiled code.
-            block.transform = torch.compile(block.transform, fullgraph=True)  # type: ignore[method-assign]
+            block.transform = torch.compile(block.transform, fullgraph=True)  # type: ignore[method-assign, assignment]
     return GraphedRun(denoiser) if Acceleration.GRAPHS in chosen else None
 
 

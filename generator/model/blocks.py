@@ -61,8 +61,8 @@ class _SelfAttention(nn.Module):
 
 def _attend_masked(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
     """A clip's sequences pose as further heads, so that the clip's one mask [B, 1, S, S] broadcasts over them."""
-    by_heads = (x.transpose(2, 3).flatten(1, 2) for x in (q, k, v))
-    seen = functional.scaled_dot_product_attention(*by_heads, attn_mask=mask)
+    queries, keys, values = (x.transpose(2, 3).flatten(1, 2) for x in (q, k, v))
+    seen = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
     return seen.unflatten(1, (q.shape[1], -1)).transpose(2, 3).flatten(-2)
 
 

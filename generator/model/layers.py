@@ -12,6 +12,7 @@ from torch.nn import functional
 _CPU_TOKENS = 1800
 """Enough for matrix products at full speed, and few enough that their results stay in the processor's cache."""
 _CPU_TILE = 768
+"""Of a feed-forward layer's inner width."""
 _GPU_TOKENS = 32768
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 
@@ -116,5 +117,5 @@ def by_head(x: Tensor, heads: int, norm: nn.Module | None = None) -> Tensor:
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """[N, S, heads, d / heads] each, to [N, S, d]. With no mask, torch is free to pick its fastest kernel."""
-    seen = functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in (queries, keys, values)))
-    return seen.transpose(1, 2).flatten(2)
+    queries, keys, values = (x.transpose(1, 2) for x in (queries, keys, values))
+    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)

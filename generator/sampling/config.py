@@ -88,14 +88,13 @@ class SamplingConfig(Config):
 
     def fast(self, chosen: FastConfig) -> dict[str, Any]:
         """All keys under the `fast` preset. docs/presets.md has the measurements behind the defaults."""
-        mix: dict[str, Any] = {"solver": "multistep"}
         if self.sampler == "queue":
-            mix["steps"] = self.window * math.ceil(self.steps / self.window / 2)
+            steps = self.window * math.ceil(self.steps / self.window * _FAST_SHARE)
         elif self.steps > _FAST_STEPS:
-            mix["steps"] = max(_FAST_STEPS, math.ceil(self.steps * _FAST_SHARE))
+            steps = max(_FAST_STEPS, math.ceil(self.steps * _FAST_SHARE))
         else:
-            mix = {"steps": self.steps - (self.steps > 2)}
-        return self.model_dump() | mix | chosen.model_dump(exclude_none=True)
+            steps = self.steps - 1 if self.steps > 2 else self.steps
+        return self.model_dump() | {"steps": steps, "solver": "multistep"} | chosen.model_dump(exclude_none=True)
 
     @model_validator(mode="after")
     def _advances(self) -> Self:

@@ -120,7 +120,7 @@ def passes(sampling):
     )
 
 
-@pytest.mark.parametrize(("name", "saving"), [("unimlvg", 5), ("ctsd35", 5), ("streaming", 2), ("draft", 1.5)])
+@pytest.mark.parametrize(("name", "saving"), [("unimlvg", 5), ("ctsd35", 5), ("streaming", 4), ("draft", 1.5)])
 def test_fast_saves_work_with_every_model(name, saving):
     config = find_model(name)
     assert config.with_preset(Preset.EXACT) == config
