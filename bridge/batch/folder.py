@@ -45,6 +45,8 @@ class BatchFolder:
             if isinstance(stamp := (_read_run(entry) or {}).get(_STAMP), dict) and "job" in stamp:
                 self._stored.setdefault(_key(stamp["job"]), entry.name)
                 _sweep(entry)
+            elif entry.name in MERGED and entry.is_dir():
+                _sweep(entry)
             if not _is_remnant(entry):
                 self._taken.add(entry.name.casefold())
 

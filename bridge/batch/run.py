@@ -146,8 +146,12 @@ def _first_entry(job: Job, folder: BatchFolder, overwrite: bool) -> dict[str, An
 
 def _done(run: Run, path: Path, reused: bool) -> dict[str, Any]:
     remarks = sum(len(run[kind]) for kind in ("repairs", "notes", "warnings"))
+    exports = run.get("exports", {}).values() if run["command"] == "convert" else ()
+    remarks += sum(len(export["notes"]) for export in exports)
     seconds = run["timings_s"]["total"]
     entry = {"status": DONE, "reused": reused, "frames": run["frames"], "remarks": remarks, "time_s": seconds}
+    if left_out := sum(len(export["left_out"]) for export in exports):
+        entry["left_out"] = left_out
     if cause := run.get("agent_error"):
         entry |= {"status": FAILED, "fault": "agent", "cause": cause}
     if len(attempts := run.get("attempts", ())) > 1:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bridge.batch.merge import MERGE_FILE
 from bridge.batch.report import BATCH_FILE
 from bridge.jobs.output import SCENE_FOLDER
 from bridge.loading import (
@@ -131,7 +132,7 @@ class Search:
             if path.is_dir():
                 path = path.resolve()
                 is_scene = any((place / HEADER).is_file() for place in (path, path / SCENE_FOLDER))
-                if path == self.out or (is_scene and path.is_relative_to(self.out)):
+                if path == self.out or (is_scene and path.is_relative_to(self.out)) or (path / MERGE_FILE).is_file():
                     return
                 if not is_scene:
                     yield from self._folder(path, visited)

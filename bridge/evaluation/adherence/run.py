@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from bridge.batch.report import holds_report
 from bridge.evaluation.adherence import regions
 from bridge.evaluation.adherence.config import JudgeConfig
 from bridge.evaluation.adherence.judge import Judge, Size, in_shape, load_judge
@@ -45,6 +46,8 @@ def evaluate_adherence(
     file, or what `load_judge` gave. The result is also written to the JSON file `out`, if given.
     """
     check_threshold(min_adherence)
+    if holds_report(Path(source).expanduser()):
+        raise InputError("is a batch; give one job's folder, or run the batch with --verify", source)
     with evaluation("adherence", {"source": source, "scene": scene}, out, overwrite) as result:
         recording = open_recording(source, scene)
         if lacking := _lacking(recording.scene):

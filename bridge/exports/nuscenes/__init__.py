@@ -89,6 +89,8 @@ def _about(clip: Clip, name: str, samples: Samples, placement: mask.Placement) -
 
 
 def _notes(clip: Clip, placement: mask.Placement) -> Iterable[str]:
+    if "boxes" in clip.scene.origin.absent and clip.footage.kind != "preview":
+        yield "The source has no boxes, so whatever its pictures show has no annotation: do not train on it."
     if placement.offset.any():
         x, y, _ = placement.offset
         yield f"The world is moved by ({x:.0f}, {y:.0f}) m to lie on the map mask; log.json has that as world_offset."

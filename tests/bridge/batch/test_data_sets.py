@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import bridge
+from bridge.batch.sources import Search
 from tests.bridge.batch.support import jobs_in, simreal
 from tests.bridge.exports.support import contents, flag, rendered, street, tables
 
@@ -39,12 +40,14 @@ def test_the_data_set_follows_a_new_verdict_and_a_new_video(runs, out, tmp_path)
     assert export(runs, out) == 0
     assert len(pictures(out / "nuscenes")) == 6
     (mine := out / "nuscenes/maps/expansion.json").write_text("{}")
+    (killed := out / "nuscenes/.simreal-partial-0").mkdir()
     assert export(runs, out) == 0
-    assert reused(out) == {"a": True, "b": True} and mine.exists()
+    assert reused(out) == {"a": True, "b": True} and mine.exists() and not killed.exists()
 
     flag(runs / "a", [1])
     assert export(runs, out) == 0
     assert reused(out) == {"a": False, "b": True} and len(before := pictures(out / "nuscenes")) == 5
+    assert [job.get("left_out") for job in jobs_in(out).values()] == [1, None] and jobs_in(out)["a"]["remarks"]
 
     shutil.copy(rendered(street(3), tmp_path / "other", shade=7) / "video/CAM_FRONT.mp4", runs / "b/video")
     assert export(runs, out) == 0
@@ -85,7 +88,11 @@ def test_what_the_user_keeps_in_the_data_sets_place_is_not_lost(runs, out):
         bridge.run_batch("convert", [runs], out, to="clipgt")
 
 
-def test_a_data_set_is_not_replaced_by_its_own_export(runs, out):
+def test_a_batch_with_a_data_set_as_a_source(runs, out):
     assert export(runs / "a", out) == 0
     with pytest.raises(bridge.InputError, match="holds a source"):
         bridge.run_batch("convert", [out / "nuscenes"], out, to="nuscenes")
+    search = Search(runs, {})
+    assert [source.path for source in search.sources([out])] == [out / "a/scene"] and not search.skipped
+    with pytest.raises(bridge.InputError, match="is a batch; give one job's folder"):
+        bridge.evaluate_adherence(out)

@@ -44,7 +44,8 @@ def test_drives_that_differ_only_in_their_pictures_get_other_tokens(tmp_path):
     tokens = set()
     for shade in (0, 9):
         video = rendered(street(1), tmp_path / f"run{shade}", shade=shade) / "video/CAM_FRONT.mp4"
-        bridge.convert(video, tmp_path / str(shade), to="nuscenes")
+        notes = bridge.convert(video, tmp_path / str(shade), to="nuscenes")["exports"]["nuscenes"]["notes"]
+        assert any("has no boxes" in note for note in notes)
         tokens.add(tables(tmp_path / str(shade) / "nuscenes")["scene"][0]["token"])
     assert len(tokens) == 2
 
