@@ -71,9 +71,9 @@ class LayoutPainter:
     ) -> NDArray[np.uint8]:
         """[V, 6, H, W]: the box image's RGB, then the map image's.
 
-        The pose and the boxes are those of all cameras, or one for each.
+        The pose and the boxes are those of all cameras, or one for each. `out` must be black.
         """
-        out = np.empty(self.shape, np.uint8) if out is None else out
+        out = np.zeros(self.shape, np.uint8) if out is None else out
         seen = [boxes] * len(out) if isinstance(boxes, Boxes) else boxes
         tables = list(dict.fromkeys(seen))
         box_lines = dict(zip(tables, _segments_of_each(tables, self._style), strict=True))

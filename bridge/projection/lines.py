@@ -77,7 +77,7 @@ class LineCanvas:
     """Draws segments as one camera sees them."""
 
     def __init__(self, camera: Camera, size: tuple[int, int], canvas_px: int, pen_px: int) -> None:
-        """`size` is the picture's width and height, and `canvas_px` the longer side of the canvas."""
+        """`size` is the picture's width and height, and `canvas_px` the longer side of the canvas, up to 4096."""
         scale = canvas_px / max(camera.width, camera.height)
         width, height = round(camera.width * scale), round(camera.height * scale)
         self._intrinsics = camera.intrinsics_at(width, height)
@@ -86,7 +86,7 @@ class LineCanvas:
         self._shapes = (height, -(-width // 64)), (size[1], size[0])
 
     def draw(self, segments: Segments, camera_from_world: Floats, far_m: float, out: NDArray[np.uint8]) -> None:
-        """Fills `out` [3, H, W] with the lines on black."""
+        """Draws on `out` [3, H, W], which must be black."""
         pixel_from_world = self._intrinsics @ camera_from_world[:3]
         arrays = self._across, self._down, *_SCRATCH.arrays(*self._shapes), out
         _draw(segments.ends, segments.colors, pixel_from_world, far_m, self._pen_px, *arrays)
@@ -106,6 +106,7 @@ def _draw(
     out: NDArray[np.uint8],
 ) -> None:
     width, height = len(across.first), len(down.first)
+    touched = np.zeros(height, np.uint64)
     for index in range(len(ends) - 1, -1, -1):
         u0, v0, z0 = _project(pixel_from_world, ends[index, 0, 0], ends[index, 0, 1], ends[index, 0, 2])
         u1, v1, z1 = _project(pixel_from_world, ends[index, 1, 0], ends[index, 1, 1], ends[index, 1, 2])
@@ -143,6 +144,7 @@ def _draw(
                 span = _bits_from(max(left - base, 0)) & (_ALL >> np.uint64(63 - min(right - base, 63)))
                 fresh = span & ~covered[row, word]
                 covered[row, word] |= span
+                touched[row] |= _ONE << np.uint64(word)
                 while fresh:
                     start = _lowest_bit(fresh)
                     beyond = ~fresh & _bits_from(start)
@@ -150,7 +152,7 @@ def _draw(
                     fresh = fresh & _bits_from(stop) if beyond else beyond
                     _add_run(np.uint64(row), np.uint64(base + start), np.uint64(base + stop), color, across, down, sums)
     # In the same call, so that no interruption can leave marks on the scratch space.
-    _collect(across, down, covered, sums, out)
+    _collect(across, down, touched, covered, sums, out)
 
 
 _ALL = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
@@ -233,25 +235,31 @@ def _band(side_x: float, side_y: float, gap_x: float, gap_y: float) -> tuple[flo
 
 @njit
 def _collect(
-    across: _Filter, down: _Filter, covered: NDArray[np.uint64], sums: NDArray[np.int64], out: NDArray[np.uint8]
+    across: _Filter,
+    down: _Filter,
+    touched: NDArray[np.uint64],
+    covered: NDArray[np.uint64],
+    sums: NDArray[np.int64],
+    out: NDArray[np.uint8],
 ) -> None:
-    """Moves the sums into the picture, and leaves them and the canvas at zero. Only sums under a line are read."""
+    """Moves the sums into the picture, and leaves them and the canvas at zero.
+
+    Only what lies under a line is read: `touched` has a bit for each word in each row of `covered`.
+    """
     half, mask = 1 << (_WEIGHT_BITS - 1), (1 << _CHANNEL_BITS) - 1
-    width, words = len(across.first), covered.shape[1]
-    reached = np.zeros((len(sums), words), np.uint64)
+    reached = np.zeros(len(sums), np.uint64)
     for row in range(len(covered)):
-        for picture_row in range(down.first[row], down.stop[row]):
-            for word in range(words):
-                reached[picture_row, word] |= covered[row, word]
-    covered.fill(0)
-    out.fill(0)
+        if touched[row]:
+            covered[row].fill(0)
+            for picture_row in range(down.first[row], down.stop[row]):
+                reached[picture_row] |= touched[row]
     for row in range(len(sums)):
-        done = 0
-        for word in range(words):
-            if not reached[row, word]:
-                continue
-            first = max(across.first[word << 6], done)
-            done = across.stop[min((word + 1) << 6, width) - 1]
+        words, done = reached[row], np.int32(0)
+        while words:
+            base = _lowest_bit(words) << 6
+            words &= words - _ONE
+            first = max(across.first[base], done)
+            done = across.stop[min(base + 64, len(across.stop)) - 1]
             for column in range(np.uint64(first), np.uint64(done)):
                 value, sums[row, column] = sums[row, column], 0
                 for channel in range(3):

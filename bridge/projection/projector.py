@@ -19,8 +19,13 @@ MAX_SIDE_PX = 4096
 Allocate = Callable[[tuple[int, ...]], NDArray[np.uint8]]
 
 
-def _fresh(shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    return np.empty(shape, np.uint8)
+def _black(shape: tuple[int, ...], allocate: Allocate | None) -> NDArray[np.uint8]:
+    """New memory is zeroed by the system, so only a caller's own is cleared here."""
+    if allocate is None:
+        return np.zeros(shape, np.uint8)
+    layout = allocate(shape)
+    layout.fill(0)
+    return layout
 
 
 def check_size(size: tuple[int, int]) -> None:
@@ -69,7 +74,7 @@ class Projector:
         """What each view's prompt is made of."""
         return self._writer.fields(frame)
 
-    def window(self, start: int, stop: int, allocate: Allocate = _fresh) -> Conditions:
+    def window(self, start: int, stop: int, allocate: Allocate | None = None) -> Conditions:
         """Frames `start` to `stop`, the latter excluded and cut to the scene's length.
 
         A ready-made layout picture, which shows boxes and map together, takes the place of the map image.
@@ -77,7 +82,7 @@ class Projector:
         """
         scene, cameras = self._scene, self._scene.rig.cameras
         frames, world_from_ego = range(scene.frames)[start:stop], self._views.world_from_ego(slice(start, stop))
-        layout = allocate((len(frames), *self._painter.shape))
+        layout = _black((len(frames), *self._painter.shape), allocate)
         for frame, pose, images in zip(frames, world_from_ego, layout, strict=True):
             self._painter.paint(pose, self._views.boxes(frame), images)
         if scene.captures and (ready := scene.captures.has_layout[start:stop]).any():

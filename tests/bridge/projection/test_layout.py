@@ -147,3 +147,12 @@ def test_conditions_say_which_layers_the_source_lacks(absent):
     scene = bridge.load("cut_in", rig="front", seconds=0.1)
     conditions = bridge.project(replace(scene, origin=replace(scene.origin, absent=absent)), (32, 16))
     assert (conditions.has_boxes, conditions.has_map) == ("boxes" not in absent, "map" not in absent)
+
+
+def test_a_recycled_array_and_other_sizes_leave_no_marks():
+    scene = bridge.load("cut_in", rig="waymo", seconds=0.2)
+    expected = bridge.project(scene, (64, 48)).layout
+    bridge.project(scene, (160, 16))
+    again = Projector(scene, (64, 48)).window(0, 2, lambda shape: np.full(shape, 9, np.uint8)).layout
+    assert expected.any()
+    np.testing.assert_array_equal(again, expected)
