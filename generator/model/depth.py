@@ -23,16 +23,16 @@ def centered(code: Tensor) -> Tensor:
     return (code - _USUAL_CODE) * _SCALE
 
 
-def depth_latents(code: Tensor, channels: int) -> Tensor:
-    """[N, channels, H / 8, W / 8] from the `depth_code` [N, 1, H, W]."""
+def depth_cells(plane: Tensor, channels: int) -> Tensor:
+    """[N, channels, H / 8, W / 8] from [N, 1, H, W]."""
     side = math.isqrt(channels)
-    return functional.pixel_unshuffle(functional.avg_pool2d(centered(code), LATENT_STRIDE // side), side)
+    return functional.pixel_unshuffle(functional.avg_pool2d(plane, LATENT_STRIDE // side), side)
 
 
 def encode_depth(depths: Depths, channels: int) -> Tensor:
     """[frames, V, channels, H / 8, W / 8]."""
-    code = torch.from_numpy(depth_code(1 / depths)).flatten(0, 1)[:, None]
-    return depth_latents(code, channels).unflatten(0, depths.shape[:2])
+    code = torch.from_numpy(depth_code(np.reciprocal(depths))).flatten(0, 1)[:, None]
+    return depth_cells(centered(code), channels).unflatten(0, depths.shape[:2])
 
 
 def decode_depth(latents: Tensor, channels: int, size: tuple[int, int]) -> Depths:

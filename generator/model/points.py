@@ -5,12 +5,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from generator.model.config import LATENT_STRIDE, PATCH, TOKEN_STRIDE, PointsConfig
-from generator.model.depth import centered, depth_latents
+from generator.model.depth import centered, depth_cells
 from generator.model.pictures import AdapterStage, picture_encoder
 
 _CELLS = PATCH * PATCH
 _OPEN_LOGIT, _COVERED_LOGIT = 2.0, -3.0
 """Of the denoiser's share in a cell's colour before training: where no point is near, and where all pixels have one."""
+_TRUST_IN_DEPTH = 0.9
+"""How much of a correction is held back where depth was measured, which is more exact than a small network."""
 
 
 class PointBranch(nn.Module):
@@ -35,20 +37,23 @@ class PointBranch(nn.Module):
         features = self.tap(self.stage(torch.cat(parts, dim=1))).flatten(2).transpose(1, 2)
         if self.gate is None:
             return [features]
-        depth = [depth_latents(code, self._depth_channels)] if self._depth_channels else []
-        covered = functional.avg_pool2d((support > 0).to(support.dtype), LATENT_STRIDE)
-        own = functional.pixel_unshuffle(torch.cat([color, *depth, covered], dim=1), PATCH)
-        return [features, own.flatten(2).unflatten(1, (-1, _CELLS)).permute(0, 3, 2, 1)]
+        own = [color, functional.avg_pool2d((support > 0).to(support.dtype), LATENT_STRIDE)]
+        if self._depth_channels:
+            measured = ((support > 0) & (code > 0)).to(code.dtype)
+            own += [depth_cells(plane, self._depth_channels) for plane in (centered(code), measured)]
+        cells = functional.pixel_unshuffle(torch.cat(own, dim=1), PATCH)
+        return [features, cells.flatten(2).unflatten(1, (-1, _CELLS)).permute(0, 3, 2, 1)]
 
     def blend(self, patches: Tensor, tokens: Tensor, own: Tensor) -> Tensor:
         """The clean latents: the points' colour mixed with the denoiser's, and their depth corrected by the denoiser's.
 
-        `patches` [N, h * w, 4 * C] are what it made of `tokens`. `own` [N, h * w, 4, C + 1] has each cell's latents of
-        the points, and the share of it that they cover.
+        `patches` [N, h * w, 4 * C] are what it made of `tokens`. `own` [N, h * w, 4, ...] has for each cell the points'
+        colour latents, the share of it that they cover, their depth latents, and how much of each was measured.
         """
         assert self.gate is not None
-        made, own = patches.unflatten(-1, (_CELLS, -1)), own.float()
-        colors = made.shape[-1] - self._depth_channels
-        share = (self.gate(tokens)[..., None] + _OPEN_LOGIT + (_COVERED_LOGIT - _OPEN_LOGIT) * own[..., -1:]).sigmoid()
-        color = own[..., :colors] + share * (made[..., :colors] - own[..., :colors])
-        return torch.cat([color, own[..., colors:-1] + made[..., colors:]], dim=-1).flatten(-2)
+        made, depths = patches.unflatten(-1, (_CELLS, -1)), self._depth_channels
+        colors = made.shape[-1] - depths
+        color, covered, depth, measured = own.float().split([colors, 1, depths, depths], dim=-1)
+        share = (self.gate(tokens)[..., None] + _OPEN_LOGIT + (_COVERED_LOGIT - _OPEN_LOGIT) * covered).sigmoid()
+        depth = depth + (1 - _TRUST_IN_DEPTH * measured) * made[..., colors:]
+        return torch.cat([color + share * (made[..., :colors] - color), depth], dim=-1).flatten(-2)

@@ -47,7 +47,7 @@ stages:
   - <<: *stills
     name: mixed-lengths
     depth: true
-    schedule: {steps: 300, learning_rate: 0.0008, warmup_steps: 10, decay_share: 0.9}
+    schedule: {steps: 560, learning_rate: 0.001, warmup_steps: 10, decay_share: 0.9}
     batches:
       - {clips: 18, frames: 1, views: 1, weight: 3}
       - {clips: 3, frames: 1, views: 6, weight: 3}
