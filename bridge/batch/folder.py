@@ -18,7 +18,7 @@ from bridge.batch.report import BATCH_FILE, FORMAT_VERSION, holds_report
 from bridge.exports.report.names import INDEX_FILE
 from bridge.jobs.formats import Format
 from bridge.jobs.output import RUN_FILE, file_hash, write_run
-from bridge.jobs.ownership import RESERVED, SCENE_FOLDER, make_way, owned_entries
+from bridge.jobs.ownership import SCENE_FOLDER, make_way, owned_entries
 from bridge.sources.carla.take import TAKE_PREFIX
 from generator.errors import InputError
 from generator.files import SCRATCH_PREFIX, atomic_folder
@@ -140,7 +140,7 @@ def _is_remnant(path: Path) -> bool:
         names = [entry.name for entry in path.iterdir() if not _is_scratch(entry)]
     except OSError:
         return False
-    own = RESERVED | ({"labels", *Format} if SCENE_FOLDER in names else set())
+    own = owned_entries(path) | ({"labels", *Format} if SCENE_FOLDER in names else set())
     return not path.is_symlink() and set(names) <= own and _read_run(path) is None
 
 

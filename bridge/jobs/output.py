@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.exports.report import write_report
+from bridge.exports.report.names import REPORT_FILE
 from bridge.jobs.ownership import RUN_FILE as RUN_FILE
 from bridge.jobs.ownership import SCENE_FOLDER as SCENE_FOLDER
 from bridge.jobs.ownership import SURROUND_FILE, make_way, owned_entries
@@ -98,9 +99,10 @@ def output_folder(
             yield output
         libraries = {name: version(name) for name in ("simreal", *(name for name in _LIBRARIES if name in sys.modules))}
         record |= {"versions": {"python": platform.python_version(), **libraries}, "timings_s": output.timings}
-        for message in make_way(staged, target, replaced):
+        has_report = (staged / SURROUND_FILE).exists()
+        for message in make_way(staged, target, replaced, [REPORT_FILE] * has_report):
             output.warn(message)
-        if (staged / SURROUND_FILE).exists():
+        if has_report:
             with output.timed("report"):
                 write_report(staged, record)
         record["files"] = sorted({entry.name for entry in staged.iterdir()}.difference(owned))
@@ -113,22 +115,13 @@ def added_to(folder: Path, overwrite: bool = True) -> Iterator[Output]:
     _check_not_foreign(folder)
     with atomic_folder(folder, RUN_FILE, overwrite) as staged:
         yield (output := Output(staged, record := read_json(folder / RUN_FILE, MAX_RUN_BYTES)))
-        for message in make_way(staged, folder, owned_entries(folder)):
+        has_report = (staged / SURROUND_FILE).exists()
+        for message in make_way(staged, folder, owned_entries(folder), [REPORT_FILE] * has_report):
             output.warn(message)
-        added = {entry.name for entry in staged.iterdir()}
-        record["files"] = sorted(added.union(record.get("files", ())))
+        record["files"] = sorted({*record.get("files", ()), *(entry.name for entry in staged.iterdir())})
         write_run(staged, record)
-    if SURROUND_FILE in added:
+    if has_report:
         write_report(folder, record)
-
-
-def add_to_result(folder: Path, made: Path, record: dict[str, Any]) -> None:
-    """Moves the videos and all else in `made` into a finished result, whose `run.json` becomes `record`."""
-    with added_to(folder) as output:
-        output.record |= record
-        for entry in list(made.iterdir()):
-            entry.rename(output.folder / entry.name)
-    record |= output.record
 
 
 def write_run(folder: Path, record: dict[str, Any]) -> None:

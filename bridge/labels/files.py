@@ -60,7 +60,7 @@ def _stamp(size: tuple[int, int]) -> dict[bytes, bytes]:
 
 def _tracks(scene: Scene) -> pa.Table:
     boxes, velocity = scene.boxes, velocities(scene)
-    columns = {"frame": boxes.frame, "time_s": scene.time_s[boxes.frame]}
+    columns: dict[str, Any] = {"frame": boxes.frame, "time_s": scene.time_s[boxes.frame]}
     columns |= {name: pa.array(getattr(boxes, name), pa.string()) for name in ("track", "name", "category")}
     motion = zip(("vx", "vy", "vz", "speed"), (*velocity.T, np.linalg.norm(velocity, axis=1)), strict=True)
     columns |= {"is_ego": boxes.is_ego} | {name: pa.array(values, mask=np.isnan(values)) for name, values in motion}

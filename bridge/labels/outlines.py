@@ -24,7 +24,7 @@ def outlines(corners: Floats, width: int, height: int) -> tuple[Floats, Floats]:
         hulls = shapely.convex_hull(shapely.linestrings(_pixels_in_front(corners[is_cut])))
         shown = shapely.clip_by_rect(hulls, 0, 0, width, height)
         area = shapely.area(hulls)
-        share = np.divide(shapely.area(shown), area, out=np.zeros(len(area)), where=area > 0)
+        share = np.divide(shapely.area(shown), area, out=np.zeros_like(area), where=area > 0)
         bounds[is_cut], truncation[is_cut] = shapely.bounds(shown), np.maximum(1 - share, 0)
     return bounds, truncation
 

@@ -1,6 +1,5 @@
 """Single values of large Parquet row groups. Parquet cannot seek in one, so it is unpacked once into the cache."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -13,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bridge.scene.digests import digest
 from generator.cache import cache_folder
 from generator.files import atomic_file
 
@@ -32,7 +32,7 @@ def read_column(file: Path, column: str, row_group: int) -> pa.ChunkedArray:
 
 @lru_cache(maxsize=2)
 def _column(file: Path, stamp: tuple[int, int], column: str, row_group: int) -> pa.ChunkedArray:
-    name = hashlib.sha256(ascii((file.resolve(), stamp, column, row_group)).encode()).hexdigest()[:32]
+    name = digest(file.resolve(), stamp, column, row_group)
     entry = cache_folder() / "row_groups" / f"{name}.arrow"
     with suppress(OSError, pa.ArrowException):
         return _mapped(entry)

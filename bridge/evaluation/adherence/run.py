@@ -16,6 +16,7 @@ from bridge.evaluation.adherence.tally import Tally
 from bridge.evaluation.recordings import Recording, open_recording, rendered_recording
 from bridge.evaluation.results import Result, check_writable, evaluation, warn
 from bridge.exports.report import refresh_report
+from bridge.exports.report.names import REPORT_FILE, is_foreign
 from bridge.jobs.counts import check_threshold
 from bridge.jobs.output import RUN_FILE, log
 from bridge.labels import camera_labels, read_labels
@@ -58,7 +59,9 @@ def evaluate_adherence(
             folder = Path(source).expanduser()
             check_writable(folder / ADHERENCE_FILE)
             result |= judge_folder(folder, judge, min_adherence, progress)
-            if (folder / RUN_FILE).is_file():
+            if is_foreign(page := folder / REPORT_FILE):
+                warn(result, f"{page} was not written by simreal, so it is kept and does not show this result")
+            elif (folder / RUN_FILE).is_file():
                 refresh_report(folder)
         else:
             size = max(((camera.width, camera.height) for camera in recording.scene.rig.cameras), key=np.prod)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bridge.batch.report import BATCH_FILE
-from bridge.exports.report.document import Document, is_foreign
-from bridge.exports.report.names import INDEX_FILE, REPORT_FILE, THUMBNAIL_FILE
+from bridge.batch.scores import adherence_summary
+from bridge.exports.report.document import Document
+from bridge.exports.report.names import INDEX_FILE, REPORT_FILE, THUMBNAIL_FILE, is_foreign
 from bridge.exports.report.privacy import Privacy
 from bridge.exports.report.stored import Batch, Job
 from bridge.scene.folder import read_json
@@ -24,7 +25,7 @@ class BatchPage:
     def __init__(self, folder: Path, batch: dict[str, Any] | None = None) -> None:
         """`batch` is in place of the folder's `batch.json`."""
         file = folder / BATCH_FILE
-        self._folder = folder
+        self._folder, self._is_stored = folder, batch is None
         self.batch = validate(Batch, read_json(file, MAX_BATCH_BYTES) if batch is None else batch, file)
         self._privacy = Privacy(*(job.source for job in self.batch.jobs), *map(str, self.batch.settings.values()))
 
@@ -56,6 +57,8 @@ class BatchPage:
         given = {key: getattr(job, key) for key in ("source", "parameters", "weather", "rig")}
         given["seed"] = job.seed if job.kept_seed is None else job.kept_seed
         row |= {key: self._privacy.value(value) for key, value in given.items() if value is not None}
+        if self._is_stored and job.has_result:
+            row |= adherence_summary(self._folder / job.folder)
         if job.cause:
             row["cause"] = self._privacy.text(job.cause)
         if len(job.tried_seeds) > 1:

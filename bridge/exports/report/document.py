@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from bridge.exports.report.names import OPENING, is_foreign
 from generator.errors import InputError
 from generator.files import atomic_file
 
-_OPENING = b'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="simreal">\n'
 _POLICY = (
     "default-src 'none'; base-uri 'none'; form-action 'none'; script-src {}; style-src {}; img-src {}; media-src {}"
 )
@@ -50,7 +50,7 @@ class Document:
         ]
         try:
             with atomic_file(target) as staged, staged.open("wb") as page:
-                page.write(_OPENING + "\n".join(head).encode())
+                page.write(OPENING + "\n".join(head).encode())
                 for key, file in (embedded or {}).items():
                     opening = f'<script type="application/octet-stream" data-file="{key}">'.encode()
                     with file.open("rb") as stream:
@@ -60,14 +60,6 @@ class Document:
         except (PermissionError, FileNotFoundError, NotADirectoryError) as error:
             raise InputError(f"cannot be written: {error.strerror}", target) from error
         return target
-
-
-def is_foreign(page: Path) -> bool:
-    """Whether something is there that simreal did not write."""
-    if not page.is_file():
-        return page.exists()
-    with page.open("rb") as stream:
-        return stream.read(len(_OPENING)) != _OPENING
 
 
 def check_replaceable(page: Path) -> None:

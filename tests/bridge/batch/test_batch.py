@@ -63,7 +63,7 @@ def test_a_folder_is_searched_and_one_bad_file_stops_nothing(tmp_path, capsys):
     assert set(report["skipped"]) == {str(root / name) for name in ("e/catalogs/cars.xosc", "server.log", "shown")}
     lines = capsys.readouterr().out.splitlines()
     assert lines[-2].split(maxsplit=2) == ["broken", "failed", jobs["broken"]["cause"]]
-    assert lines[-1].startswith("6 jobs: 0 done, 5 up to date, 1 failed; 3 files skipped")
+    assert lines[-1].startswith("6 jobs: 0 done, 5 up to date, 1 failed; 3 skipped")
 
 
 def test_globs_names_logs_and_the_results_of_another_batch(samples, tmp_path, monkeypatch):

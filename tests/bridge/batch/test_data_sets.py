@@ -7,6 +7,7 @@ import pytest
 
 import bridge
 from bridge.batch.sources import Search
+from bridge.exports.report import view
 from tests.bridge.batch.support import jobs_in, simreal
 from tests.bridge.exports.support import contents, flag, rendered, street, tables
 
@@ -86,6 +87,13 @@ def test_what_the_user_keeps_in_the_data_sets_place_is_not_lost(runs, out):
     (out / "clipgt/merged.json").write_text("{}")
     with pytest.raises(bridge.InputError, match=r"merged\.json"):
         bridge.run_batch("convert", [runs], out, to="clipgt")
+
+
+def test_the_index_shows_a_verdict_that_came_after_the_batch(runs, out):
+    assert export(runs / "a", out, "clipgt") == 0
+    assert '"adherence":{' not in view(out).read_text()
+    flag(out / "a", [])
+    assert '"adherence":{' in view(out).read_text()
 
 
 def test_a_batch_with_a_data_set_as_a_source(runs, out):

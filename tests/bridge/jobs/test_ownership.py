@@ -1,7 +1,11 @@
 import json
 
+import numpy as np
+
 import bridge
+from bridge.evaluation.adherence import Judge, read_judge_config
 from bridge.jobs.output import output_folder
+from generator.evaluation.detections import Detections
 
 
 def convert(out, to):
@@ -25,6 +29,16 @@ def test_the_users_own_labels_in_a_result_of_the_first_release_survive(tmp_path)
     assert not convert(tmp_path, "preview")["warnings"]
     assert (tmp_path / "kept-1-labels/mine.txt").read_text() == "weeks of work"
     assert (tmp_path / "labels/boxes_2d.parquet").is_file()
+
+
+def test_a_page_of_the_users_is_neither_removed_nor_replaced(tmp_path):
+    convert(tmp_path, "preview")
+    (tmp_path / "report.html").write_text("mine")
+    nothing = Judge(read_judge_config(), lambda pictures: [Detections(np.zeros((0, 4)), np.zeros(0), np.array([]))])
+    assert "so it is kept" in bridge.evaluate_adherence(tmp_path, detector=nothing)["warnings"][0]
+    convert(tmp_path, "scene")
+    assert "renamed to kept-1-report.html" in convert(tmp_path, "preview")["warnings"][0]
+    assert (tmp_path / "kept-1-report.html").read_text() == "mine" != (tmp_path / "report.html").read_text()
 
 
 def test_recorded_images_outlive_other_commands(tmp_path):
