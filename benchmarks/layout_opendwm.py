@@ -130,26 +130,35 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
+def frame_s(scene: Scene) -> float:
+    """With a new projector, so that nothing is remembered from the repeat before."""
+    return timed(partial(Projector(scene, SIZE).window, 0, FRAMES))[0] / FRAMES
+
+
 def compare(path: Path, adapter: Any, arguments: argparse.Namespace) -> list[np.ndarray]:
     """Prints the figures. Gives OpenDWM's last layout and our two."""
     town, rig = carla.Map(path.stem, path.read_text(encoding="utf-8")), load_rig("nuscenes")
     lines: dict[str, Any] = {kind: {} for kind in adapter.lane_types_to_extract}
     peer_s, _ = timed(lambda: adapter.extract_lines(ElementTree.fromstring(town.to_opendrive()).findall("road"), lines))
     own_s, elements = timed(lambda: vector_map(read_road_network(path)))
-    times, shares = [], []
+    maps, times, shares = [elements], [], []
+    if arguments.copies > 1:
+        shifts = 10_000.0 * np.arange(arguments.copies)[:, None] * [1, 0, 0]
+        maps.append(tuple(replace(one, points=one.points + shift) for shift in shifts for one in elements))
     for seed in range(arguments.places):
         frames = drive(town, seed, arguments.vehicles, arguments.crowded)
         scene = as_scene(frames, elements, rig)
         ours = comparable_layouts(scene)
         draw = partial(peer_layout, adapter, lines, list(map(Actor, frames[0][1:])), sensors(scene, 0))
-        # A new projector each time, so that nothing is remembered from the repeat before.
-        repeats = [(timed(draw), timed(partial(Projector(scene, SIZE).window, 0, FRAMES))[0]) for _ in range(3)]
-        times.append(np.min([(peer, own / FRAMES) for (peer, _), own in repeats], axis=0))
-        theirs = repeats[0][0][1]
+        repeats = [(timed(draw)[0], *(frame_s(replace(scene, map=one)) for one in maps)) for _ in range(3)]
+        times.append(np.min(repeats, axis=0))
+        theirs = draw()
         shares.append([likeness(layout, theirs) for layout in ours])
-    peer_ms, own_ms = 1e3 * np.mean(times, axis=0)
+    peer_ms, own_ms, *enlarged_ms = 1e3 * np.mean(times, axis=0)
     print(f"{path.stem}: reading the map takes OpenDWM {peer_s:.2f} s and simreal {own_s:.2f} s")
     print(f"  a frame: OpenDWM {peer_ms:.0f} ms, simreal {own_ms:.2f} ms, {peer_ms / own_ms:.0f} times as fast")
+    if enlarged_ms:
+        print(f"  simreal at the same places, on {arguments.copies} copies of the town: {enlarged_ms[0]:.2f} ms")
     for title, counts in zip(("as rendered", "drawn alike"), np.sum(shares, axis=0), strict=True):
         rows = zip(("boxes", "green", "blue", "red"), counts[..., 0] / np.maximum(counts[..., 1], 1), strict=True)
         listed = ", ".join(f"{name} {there:.1%} / {back:.1%}" for name, (there, back) in rows)
@@ -163,6 +172,7 @@ def main() -> None:
     parser.add_argument("--peer", type=checkout, required=True, help="a checkout of OpenDWM")
     parser.add_argument("--vehicles", type=int, default=50)
     parser.add_argument("--crowded", action="store_true", help="all within 80 m of the ego, not all over the town")
+    parser.add_argument("--copies", type=int, default=1, help="also time simreal on a map of so many copies")
     parser.add_argument("--places", type=int, default=12)
     parser.add_argument("--picture", type=Path, help="for each town a row of OpenDWM's, ours, and ours drawn alike")
     arguments = parser.parse_args()
