@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from bridge.jobs.counts import check_counts as check_counts
 from bridge.jobs.output import log
 from generator.errors import InputError
 from generator.evaluation.realism import SAMPLES_PER_FEATURE, Score

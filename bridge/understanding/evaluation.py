@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from bridge.evaluation.results import Result, check_counts, evaluation, warn
+from bridge.evaluation.results import Result, evaluation, warn
+from bridge.jobs.counts import check_counts
 from bridge.understanding.metrics import Said, difference, score
 from bridge.understanding.records import Pair
 from bridge.understanding.training import example_of, open_pairs
