@@ -55,6 +55,7 @@ PARTS = (
     Part("unimlvg", 4, "fast"),
     Part("streaming", 3, None),
     Part("streaming", 3),
+    Part("streaming", 2, "fast"),
     Part("streaming", 3, accelerate=("graphs",)),
     Part("unimlvg", 3, accelerate=("fp8",)),
     Part("unimlvg", 5, accelerate=("compile",)),
