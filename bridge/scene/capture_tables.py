@@ -36,7 +36,7 @@ def _matrix_column(matrices: Floats) -> pa.Array:
 def _layout_columns(layouts: References) -> dict[str, pa.Array]:
     """A row with a prompt is `Prepared`, and its `layout` shows the map alone."""
     prepared = [layout if isinstance(layout, Prepared) else None for layout in layouts]
-    maps = (own.map if own else layout for own, layout in zip(prepared, layouts, strict=True))
+    maps = (layout.map if isinstance(layout, Prepared) else layout for layout in layouts)
     columns = {"layout": _reference_column(maps)}
     if any(prepared):
         columns["box_layout"] = _reference_column(own and own.boxes for own in prepared)
