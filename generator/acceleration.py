@@ -72,7 +72,7 @@ def _float8_fault(config: ModelConfig, device: torch.device, dtype: torch.dtype)
 def accelerate(denoiser: Denoiser, chosen: Collection[Acceleration]) -> Callable[..., Tokens] | None:
     """Changes `denoiser` in place. Gives what to call in place of its `run`, if anything."""
     if Acceleration.COMPILE in chosen:
-        _set_up_compiler()
+        _keep_compiled_code()
     for block in denoiser.block_modules():
         if Acceleration.FP8 in chosen:
             to_float8(block)
@@ -80,16 +80,25 @@ def accelerate(denoiser: Denoiser, chosen: Collection[Acceleration]) -> Callable
             for layers in block.projections():
                 pack(layers)
         if Acceleration.COMPILE in chosen:
-            # Blocks of one form share their compiled code.
-            block.transform = torch.compile(block.transform, fullgraph=True)  # type: ignore[method-assign, assignment]
+            block.transform = _compiled(block.transform)  # type: ignore[method-assign, assignment]
     return GraphedRun(denoiser) if Acceleration.GRAPHS in chosen else None
 
 
-def _set_up_compiler() -> None:
+def _compiled(transform: Callable[..., object]) -> Callable[..., object]:
+    """Blocks of one form share their compiled code."""
+    compiled, config = torch.compile(transform, fullgraph=True), torch._dynamo.config
+
+    def run(*arguments: object) -> object:
+        # Each thread has its own settings, and the one that samples need not be the one that loaded the model.
+        with config.patch(recompile_limit=max(config.recompile_limit, _COMPILATIONS)):
+            return compiled(*arguments)
+
+    return run
+
+
+def _keep_compiled_code() -> None:
     """torch's own place for compiled code is a temporary folder. One that the user has chosen is kept."""
     from torch._inductor.runtime.cache_dir_utils import cache_dir, default_cache_dir
 
     if cache_dir() == default_cache_dir():
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder().absolute() / "compiled")
-    config = torch._dynamo.config
-    config.recompile_limit = max(config.recompile_limit, _COMPILATIONS)

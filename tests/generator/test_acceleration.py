@@ -1,6 +1,7 @@
 """`accelerate`, as far as a CPU can take it. benchmarks/compiled.py runs the real compiler."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -135,3 +136,15 @@ def test_compiling_without_a_compiler_is_refused():
 
     with config.patch({"cpp.cxx": ("no-such-compiler",)}), pytest.raises(InputError, match=r"needs a C\+\+ compiler"):
         generator.load("draft", "cpu", accelerate=["compile"])
+
+
+def test_another_thread_may_compile_more_forms_than_torch_allows_by_default(monkeypatch):
+    compiled = []
+    backend = partial(torch.compile, dynamic=False, backend=lambda x, _: compiled.append(x) or x.forward)
+    monkeypatch.setattr(torch, "compile", backend)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    block = accelerated("compile").denoiser.temporal_transformer_blocks[0]
+    with ThreadPoolExecutor(1) as thread:
+        list(thread.map(torch.no_grad()(block.transform), (torch.ones(1, 1, size, 16) for size in range(1, 10))))
+    torch.compiler.reset()
+    assert len(compiled) == 9
