@@ -38,7 +38,7 @@ class Flow:
     def run(self, branches: Sequence[Branch], latents: Tensor, levels: Levels, on_step: Callable[[], None]) -> Tensor:
         """`levels` is [steps + 1], or [steps + 1, T]. `branches` are the conditional one and, for guidance, the other.
 
-        The two run in turn, to save memory. Nothing here waits for the device.
+        The two run in turn, to save memory. No step waits for the device.
         """
         config, (low, high) = self._config, self._config.guided_levels
         levels = levels.reshape(len(levels), -1)
@@ -68,7 +68,7 @@ class Flow:
             # Steps from pure noise or to none gain infinitely much, and waiting frames nothing: those have no trend.
             plan = np.stack([exact[:-1], np.nan_to_num(shares), np.where(leads <= _MOST_LEAD, leads, 0)], axis=1)
         self._gain = gains[-1]
-        return torch.from_numpy(plan.astype(np.float32)).to(device, non_blocking=True)
+        return torch.from_numpy(plan.astype(np.float32)).to(device)
 
     def _continued(self, terms: list[Tensor], lead: Tensor) -> list[Tensor]:
         """The terms are kept apart, so that the jump where guidance starts or ends is not mistaken for a trend."""

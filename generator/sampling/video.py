@@ -2,6 +2,7 @@
 
 from collections import abc
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from threading import Event
 from typing import TypeVar, Unpack
@@ -120,15 +121,19 @@ class Generator:
         self.text_encoder.expect(request.prompts(self.config.sampling.text_interval))
         return request
 
-    def _overlapped(self, items: Stream[T], abandoned: Event | None = None) -> Stream[T]:
-        return ahead(items, abandoned) if self.overlap else items
+    def _overlapped(self, items: Stream[T], abandoned: Event) -> Stream[T]:
+        return ahead(items, self.denoiser.device, abandoned) if self.overlap else items
+
+    def _read_ahead(self, given: Stream[Conditions]) -> Stream[Conditions]:
+        """As copies, since a source may fill the same arrays each time."""
+        return self._overlapped((deepcopy(conditions) for conditions in given), Event()) if self.overlap else given
 
     def _stepped(self, request: Request) -> Stream[Frames]:
         source, real = request.source, 0 if request.reference is None else len(request.reference)
         on_step = request.counter(denoising_steps(len(source), self.config.sampling))
         stepper = Stepper(self, request.seed, request.reference, request.strength, on_step)
         given = (source.window(index, index + 1) if index else request.first for index in range(len(source)))
-        for index, conditions in enumerate(self._overlapped(given)):
+        for index, conditions in enumerate(self._read_ahead(given)):
             picture = request.pictures(index, index + 1)[0] if request.has_video and index >= real else None
             if frame := stepper.step(conditions, picture):
                 yield frame.images[None]
@@ -161,7 +166,7 @@ class Generator:
         # Drawn on the CPU, so that a seed means the same noise on every device.
         random = torch.Generator().manual_seed(request.seed)
         given = (fitted(request.source.window(span.start, span.stop), self.config) for span in spans)
-        for span, conditions in zip(spans, self._overlapped(given), strict=True):
+        for span, conditions in zip(spans, self._read_ahead(given), strict=True):
             check_conditions(conditions, span.stop - span.start, self.config.denoiser)
             check_same_cameras(conditions, first, span.start)
             noisy = torch.randn(sampling.window, *shape, generator=random).to(device)

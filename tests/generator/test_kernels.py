@@ -1,6 +1,7 @@
 """The blocks without gradients, against diffusers' block and against masks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +10,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from generator.acceleration import accelerate
-from generator.batching import batch_inputs
+from generator.batching import batch_inputs, empty_text
 from generator.model import layers
 from generator.model.blocks import sight_of
 from generator.model.continuation import Continuation
+from generator.sampling.flow import Flow
+from generator.sampling.video import Generator
+from generator.settings import Preset
 from tests.generator import tiny
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -93,6 +97,40 @@ def test_steps_use_no_mask_and_read_nothing_back(sampling):
     assert not {name for name, *_ in steps} & {"_local_scalar_dense.default", "lift_fresh.default", "nonzero.default"}
     attentions = [keywords for name, _, keywords in steps if "attention" in name]
     assert attentions and all(keywords.get("attn_mask") is None for keywords in attentions)
+
+
+@forms
+@pytest.mark.parametrize(
+    ("yaws", "held"), [((0,), 1), ((0, 180), 2), ((90, 45, 0, -45, -90), 3), ((45, 0, -45, -99, -153, 153, 99), 1)]
+)
+def test_fast_from_reference_frames_is_the_masked_whole_window(changes, yaws, held):
+    config, encoder = tiny.model(window=4, steps=5).config.with_preset(Preset.FAST), tiny.HashTextEncoder()
+    model = Generator(
+        config, tiny.denoiser(layers=3, temporal_layers=(0, 2), **changes), tiny.BlockAutoencoder(), encoder
+    )
+    clip = tiny.conditions(4, yaws)
+    (window,) = model.windows(clip, reference=tiny.frames(held, len(yaws)))
+    told, references = batch_inputs([clip], encoder), window.latents[None, :held]
+
+    def whole(inputs, latents, timesteps, _):
+        timesteps = torch.cat([torch.zeros(1, held, 1), timesteps.expand(1, 4 - held, 1)], dim=1)
+        return model.denoiser(torch.cat([references, latents], dim=1), timesteps, inputs)[:, held:]
+
+    sides = told, replace(told, text=empty_text(encoder), layout=torch.zeros_like(told.layout))
+    noise = torch.randn(window.latents.shape, generator=torch.Generator().manual_seed(0))[None, held:]
+    expected = Flow(config.sampling).run([partial(whole, side) for side in sides], noise, model.sigmas(), lambda: None)
+    torch.testing.assert_close(window.latents[held:], expected[0])
+
+
+@forms
+def test_large_values_overflow_no_norm_in_float16(changes):
+    denoiser, (latents, timesteps, inputs) = tiny.denoiser(**changes), call()
+    with torch.no_grad():
+        for name, weight in denoiser.named_parameters():
+            weight *= 1000 if changes and name.endswith(("to_q.weight", "to_k.weight", "add_k_proj.weight")) else 1
+    expected = denoiser(3000 * latents, timesteps, inputs)
+    with torch.no_grad():
+        torch.testing.assert_close(denoiser.half()(3000 * latents, timesteps, inputs), expected, rtol=0, atol=1e-2)
 
 
 @torch.no_grad()

@@ -1,8 +1,13 @@
 """Work that is done ahead of the caller: on threads, and by the text encoders."""
 
+import gc
+import subprocess
+import sys
 import threading
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
@@ -10,6 +15,7 @@ from numpy.testing import assert_array_equal
 from generator import sd3
 from generator.errors import InputError
 from generator.parts import PromptCache
+from generator.sampling.ahead import ahead
 from tests.generator import tiny
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -85,6 +91,89 @@ def test_an_error_comes_after_the_frames_before_it(sampling):
         for run in overlapping(**sampling).stream(Source(tiny.conditions(9), broken_from=5)):
             frames += list(run)
     assert len(frames) == 4 and not helpers()
+
+
+@samplers
+def test_a_source_may_fill_the_same_array_each_time(sampling):
+    clip, model, asked = tiny.conditions(7), overlapping(**sampling), threading.Semaphore(0)
+    source, memory, reads = Source(clip), np.empty_like(clip.layout), 2 if model.config.sampling.lag else 3
+
+    def window(start, stop):
+        memory[: stop - start] = clip.layout[start:stop]
+        asked.release()
+        return replace(clip.window(start, stop), layout=memory[: stop - start])
+
+    def read_ahead(given, usual=model._read_ahead):
+        """Lets the source draw the second window before the first is used."""
+        for index, conditions in enumerate(usual(given)):
+            assert index or all(asked.acquire(timeout=60) for _ in range(reads))
+            yield conditions
+
+    source.window, model._read_ahead = window, read_ahead
+    assert_array_equal(model.generate(source), tiny.model(**sampling).generate(clip))
+
+
+def test_work_ahead_is_done_on_the_gpu_and_stream_of_the_caller(monkeypatch):
+    current, device = threading.local(), torch.device("cuda", 1)
+    current.stream = "the caller's"
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: current.stream)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: setattr(current, "device", device))
+    monkeypatch.setattr(torch.cuda, "set_stream", lambda stream: setattr(current, "stream", stream))
+    found = ahead((vars(current).copy() for _ in "a"), device, threading.Event())
+    assert list(found) == [{"device": device, "stream": "the caller's"}]
+
+
+def test_a_forgotten_stream_can_be_collected_on_a_thread_that_works_for_it():
+    source, forgotten, collected = Source(tiny.conditions(20)), threading.Event(), threading.Event()
+
+    def window(start, stop):
+        if start == 6 and forgotten.wait(60):
+            gc.collect()
+            collected.set()
+        return source.clip.window(start, stop)
+
+    source.window = window
+    cycle = [overlapping(window=4, carried_frames=1).stream(source)]
+    cycle.append(cycle)
+    next(cycle[0])
+    threads = helpers()
+    del cycle
+    forgotten.set()
+    assert collected.wait(60)
+    for thread in threads:
+        thread.join(60)
+    assert len(threads) == 2 and not helpers()
+
+
+AT_EXIT = """
+import threading
+from itertools import count
+import torch
+from generator.sampling.ahead import ahead
+
+cpu, abandoned = torch.device("cpu"), threading.Event()
+
+def slow():
+    for index in ahead((index for index in count()), cpu, threading.Event()):
+        if index:
+            print("given up:", abandoned.wait(60))
+        yield index
+
+def later():
+    threading.main_thread().join()
+    print(*ahead((letter for letter in "ab"), cpu, threading.Event()))
+
+stream = ahead(slow(), cpu, abandoned)
+next(stream)
+threading.Thread(target=later).start()
+"""
+
+
+def test_the_end_of_a_program_stops_work_ahead_but_not_a_thread_that_uses_it():
+    ended = subprocess.run(
+        [sys.executable, "-c", AT_EXIT], cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=600
+    )
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "a b\ngiven up: True\n", "")
 
 
 @samplers
