@@ -78,10 +78,11 @@ def with_points(conditions: Conditions, channels: Sequence[NDArray[np.uint8]]) -
 
 def point_channels(views: Sequence[Rgbd]) -> NDArray[np.uint8]:
     """[V, 5, H, W]: colour and coded depth with their holes filled, and the support, which tells what is filling."""
-    planes = [
-        np.dstack([filled(np.dstack([v.color, 255 * depth_code(v.closeness)]), v.support), 255 * v.support])
-        for v in views
-    ]
+    planes = []
+    for view in views:
+        # OpenCV resizes four channels at most, and `filled` adds one.
+        color, code = (filled(part, view.support) for part in (view.color, depth_code(view.closeness)[..., None]))
+        planes.append(np.dstack([color, 255 * code, 255 * view.support]))
     return np.rint(planes).clip(0, 255).astype(np.uint8).transpose(0, 3, 1, 2)
 
 
@@ -92,7 +93,7 @@ def filled(picture: Plane, support: Plane) -> Plane:
         return picture * known[..., None]
     size = known.shape[::-1]
     half = (size[0] + 1) // 2, (size[1] + 1) // 2
-    share = cv2.resize(known.astype(np.float32), half, interpolation=cv2.INTER_AREA)
-    sums = cv2.resize(picture * known[..., None], half, interpolation=cv2.INTER_AREA).reshape(*share.shape, -1)
-    coarse = cv2.resize(filled(sums / np.maximum(share, 1e-6)[..., None], share), size).reshape(picture.shape)
-    return np.where(known[..., None], picture, coarse)
+    stacked = np.dstack([picture * known[..., None], known]).astype(np.float32)
+    sums = np.asarray(cv2.resize(stacked, half, interpolation=cv2.INTER_AREA), np.float32)
+    means = np.divide(sums[..., :-1], np.maximum(sums[..., -1:], 1e-6), dtype=np.float32)
+    return np.where(known[..., None], picture, cv2.resize(filled(means, sums[..., -1]), size).reshape(picture.shape))

@@ -72,7 +72,8 @@ class Lidar:
     def __init__(self, scene: Scene, captures: Captures) -> None:
         if not scene.origin.cameras_known:
             raise NoPoints("the source has LiDAR, but not the calibration and poses that place it in the pictures")
-        self.frames = np.flatnonzero(captures.has_picture.any(axis=1) & [bool(sweep) for sweep in captures.sweeps])
+        has_sweep = np.array([sweep is not None for sweep in captures.sweeps])
+        self.frames = np.flatnonzero(has_sweep & captures.has_picture.any(axis=1))
         if not len(self.frames):
             raise NoPoints("the source has LiDAR, but no picture of the same frame to colour it from")
         self.scene, self._captures, self._seen = scene, captures, Views(scene)
@@ -94,13 +95,12 @@ class Lidar:
 
     def _on_ego(self, world: Floats, frame: int, time_s: float) -> NDArray[np.bool_]:
         scene, boxes = self.scene, self.scene.boxes.at(frame)
-        ego_from_world, (center, size) = np.linalg.inv(scene.world_from_ego(frame)), _USUAL_EGO
+        ego_from_world, (center, size) = np.linalg.inv(scene.world_from_ego(frame)).astype(np.float64), _USUAL_EGO
         if len(own := boxes[boxes.is_ego]):
             center, size = transform_points(ego_from_world, own.pose.position)[0], own.size[0]
         driven = [np.interp(time_s, scene.time_s, axis) for axis in scene.ego.position.T] - scene.ego.position[frame]
-        return (np.abs(transform_points(ego_from_world, world - driven) - center) < size / 2 + _EGO_MARGIN_M).all(
-            axis=1
-        )
+        apart = np.abs(transform_points(ego_from_world, world - driven) - center)
+        return np.asarray((apart < size / 2 + _EGO_MARGIN_M).all(axis=1))
 
 
 class DepthFolder:

@@ -38,5 +38,5 @@ def run_into(scene: Scene) -> Boxes:
     own = own[np.searchsorted(own.frame, others.frame)]
     apart, reach = own.pose.position - others.pose.position, (own.size + others.size) / 2
     near = (np.linalg.norm(apart, axis=1) < np.linalg.norm(reach, axis=1)) & (np.abs(apart[:, 2]) < reach[:, 2])
-    footprints = (shapely.polygons(rows[near].corners()[:, [0, 2, 6, 4], :2]) for rows in (own, others))
-    return others[near][shapely.intersects(*footprints)]
+    first, second = (shapely.polygons(rows[near].corners()[:, [0, 2, 6, 4], :2]) for rows in (own, others))
+    return others[near][np.asarray(shapely.intersects(first, second))]

@@ -96,7 +96,7 @@ class Canvas:
 
     def means(self) -> Plane:
         """[H, W, 4]: red, green, blue and closeness; 0 where nothing reaches."""
-        return self._sums[..., :4] / np.maximum(self._sums[..., 4:], np.float32(1e-30))
+        return np.divide(self._sums[..., :4], np.maximum(self._sums[..., 4:], 1e-30), dtype=np.float32)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -34,7 +34,7 @@ def stream_rgbd(model: Generator, source: ConditionSource, *, seed: int = 0, **o
         size, channels = layout_size(source.window(0, 1)), model.config.denoiser.depth_channels
         if (reference := options.get("reference")) is not None:
             code = source.window(0, len(reference)).layout[:, :, LAYOUT_CHANNELS + 3]
-            yield Run(reference.copy(), coded_depth(code / np.float32(255)))
+            yield Run(reference.copy(), coded_depth(np.divide(code, 255, dtype=np.float32)))
         for window in windows:
             new = window.latents[window.span.held :]
             yield Run(resize_frames(decode_frames(model.autoencoder, new), size), decode_depth(new, channels, size))

@@ -4,8 +4,6 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from generator.errors import InputError
 from generator.model.inputs import layout_channels
 from generator.training.data import Clip, ClipSource
@@ -56,7 +54,7 @@ def check_data(recipe: Recipe, stages: Sequence[StageConfig], sources: Mapping[s
         for kind, found, shape in (
             ("pictures", clip.images.shape, (*wanted, 3)),
             ("layouts", clip.conditions.layout.shape, (*wanted[:2], layout_channels(denoiser), *wanted[2:])),
-            *([("depth", np.shape(clip.depth), wanted)] if denoiser.depth_channels else []),
+            *([("depth", () if clip.depth is None else clip.depth.shape, wanted)] if denoiser.depth_channels else []),
         ):
             if found != shape:
                 raise InputError(f"gave {kind} of shape {list(found)} instead of {list(shape)}", place=f"data.{name}")

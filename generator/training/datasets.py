@@ -25,7 +25,7 @@ class DataSetBase(Config):
 class PreviewPoints(Config):
     """How a preview becomes a recording with points, and a drive beside it. Only for a model that takes points."""
 
-    most_shift_m: float = Field(4.5, ge=0, le=20)
+    most_shift_m: float = Field(default=4.5, ge=0, le=20)
     """To either side."""
     lidar_share: Probability = 0.6
     """How often the points are those of a LiDAR with 32 or 64 beams, rather than one for each pixel."""
