@@ -72,8 +72,8 @@ def drive(
         raise InputError(f"{cause}, with a stored run; with neither, --live lets the keyboard drive")
     if live_port and not live:
         raise InputError("applies only with --live", place="--live-port")
-    given = {"model": model, "preset": preset, "accelerate": accelerate or None, "seed": seed, "prompt": prompt}
-    given |= {"control_hz": control_hz, **options}
+    given: dict[str, Any] = {"model": model, "preset": preset, "accelerate": accelerate or None, "seed": seed}
+    given |= {"prompt": prompt, "control_hz": control_hz, **options}
     given = {name: value for name, value in given.items() if value is not None}
     given |= {"stop_on_collision": True} if stop_on_collision else {}
     stored = StoredRun(Path(source).expanduser()) if replay else None

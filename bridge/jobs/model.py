@@ -43,7 +43,7 @@ class ModelRequest:
 
 def describe_model(output: Output, model: "Generator", seed: int) -> None:
     config = model.config
-    output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": config.size}
+    output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": model.size}
     weights = config.model_dump(mode="json", include={"checkpoint", "base", "draft_parts"}, exclude_none=True)
     output.record |= {"weights": weights, "preset": model.preset, "accelerate": list(model.accelerate)}
     output.record |= {"sampling": config.sampling.model_dump(), "device": str(model.denoiser.device)}

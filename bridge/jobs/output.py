@@ -75,6 +75,14 @@ class Output:
         with self.timed("labels"):
             write_labels(scene, self.folder, size, scenery)
 
+    def add_report(self) -> None:
+        """Hours of generation are not thrown away for want of a page."""
+        try:
+            with self.timed("report"):
+                write_report(self.folder, self.record)
+        except InputError as error:
+            self.warn(f"there is no {REPORT_FILE}: {error}")
+
     def store(self, scene: Scene) -> None:
         self.describe(scene)
         write_scene(scene, self.folder / SCENE_FOLDER)
@@ -103,8 +111,7 @@ def output_folder(
         for message in make_way(staged, target, replaced, [REPORT_FILE] * has_report):
             output.warn(message)
         if has_report:
-            with output.timed("report"):
-                write_report(staged, record)
+            output.add_report()
         record["files"] = sorted({entry.name for entry in staged.iterdir()}.difference(owned))
         write_run(staged, record)
 

@@ -88,7 +88,7 @@ class _Labeller:
     def _closeness(self, frame: int, pixel_from_world: Floats) -> NDArray[np.float32]:
         if self._backdrop is None:
             return np.zeros(self._size[::-1], np.float32)
-        mesh = self._backdrop.at(frame)
+        mesh = self._backdrop.at(self._scene.ego.position[frame])
         corners = transform_points(pixel_from_world, mesh.corners.reshape(-1, 3)).reshape(-1, 3, 3)
         return rasterise(corners, mesh.surface, *self._size)[1]
 

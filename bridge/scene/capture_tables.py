@@ -39,7 +39,7 @@ def _layout_columns(layouts: References) -> dict[str, pa.Array]:
     maps = (layout.map if isinstance(layout, Prepared) else layout for layout in layouts)
     columns = {"layout": _reference_column(maps)}
     if any(prepared):
-        columns["box_layout"] = _reference_column(own and own.boxes for own in prepared)
+        columns["box_layout"] = _reference_column(own.boxes if own else None for own in prepared)
         columns["prompt"] = pa.array([own and own.prompt for own in prepared], pa.string())
     return columns
 

@@ -9,22 +9,23 @@ from bridge.projection.preview.ground import ground_mesh
 from bridge.projection.preview.mesh import Mesh
 from bridge.projection.preview.scenery import Scenery
 from bridge.scene import Scene
+from bridge.scene.poses import Floats
 
 _GROUND_REACH_M, _SCENERY_REACH_M = 250.0, 130.0
 
 
 class Backdrop:
     def __init__(self, scene: Scene, scenery: bool = True) -> None:
-        self._path, self._ground = scene.ego.position, ground_mesh(scene.map)
+        self._ground = ground_mesh(scene.map)
         self._scenery, self._index = Scenery(scene) if scenery else None, NearbyIndex(self._ground.corners)
         self._layers, self._whole = lru_cache(maxsize=2)(self._around), lru_cache(maxsize=1)(self._joined)
 
-    def layers(self, frame: int) -> tuple[Mesh, Mesh]:
-        """The ground and the scenery."""
-        return self._layers(cell_of(self._path[frame]))
+    def layers(self, position: Floats) -> tuple[Mesh, Mesh]:
+        """The ground and the scenery around a place."""
+        return self._layers(cell_of(position))
 
-    def at(self, frame: int) -> Mesh:
-        return self._whole(cell_of(self._path[frame]))
+    def at(self, position: Floats) -> Mesh:
+        return self._whole(cell_of(position))
 
     def _joined(self, cell: Cell) -> Mesh:
         return Mesh.join(self._layers(cell))

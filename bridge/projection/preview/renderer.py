@@ -92,7 +92,7 @@ class Preview:
 
     def _mesh_with(self, boxes: Boxes, frame: int) -> Mesh:
         boxes = boxes[~boxes.is_ego]
-        ground, scenery = self._backdrop.layers(frame)
+        ground, scenery = self._backdrop.layers(self._scene.ego.position[frame])
         numbers = np.array([self._numbers[track] for track in boxes.track], np.int32)
         return Mesh.join([ground, road_users(boxes, numbers), scenery])
 

@@ -34,7 +34,7 @@ def test_a_hanging_job_is_ended(tmp_path, capsys):
     assert simreal("batch", "convert", endless(tmp_path), *FOREVER, "--job-timeout", 0.2, "-o", out) == 1
     assert "not finished after 0.2 s" in capsys.readouterr().out
     assert jobs_in(out)["endless"]["fault"] == "timeout"
-    assert sorted(path.name for path in out.iterdir()) == [".batch.lock", "batch.json"]
+    assert sorted(path.name for path in out.iterdir()) == [".batch.lock", "batch.json", "index.html"]
 
 
 def test_a_job_that_kills_two_workers_fails_alone(tmp_path, batch):

@@ -46,3 +46,10 @@ def test_recorded_images_outlive_other_commands(tmp_path):
         (output.folder / "images").mkdir()
     convert(tmp_path, "scene")
     assert (tmp_path / "images").is_dir()
+
+
+def test_a_result_outlives_a_report_that_cannot_be_made(tmp_path):
+    with output_folder(tmp_path, "render", {}, False) as output:
+        (output.folder / "surround.mp4").write_text("dear video")
+    assert (tmp_path / "surround.mp4").read_text() == "dear video"
+    assert output.record["warnings"][0].startswith("there is no report.html")

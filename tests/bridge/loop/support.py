@@ -19,6 +19,7 @@ class CountingModel:
     """Its picture of the n-th conditions that it was given is all n, and comes `lag` steps late."""
 
     size, config, denoiser = (32, 16), find_model("draft"), SimpleNamespace(device="cpu")
+    preset, accelerate = "exact", ()
 
     def __init__(self, lag=0):
         self.lag = lag

@@ -13,8 +13,10 @@ from generator.config import validate
 from generator.errors import InputError
 
 MAX_PACKAGE_BYTES = 256 << 20
-_Row3, _Row4 = tuple[float, float, float], tuple[float, float, float, float]
-_Matrix3, _Matrix4 = tuple[_Row3, _Row3, _Row3], tuple[_Row4, _Row4, _Row4, _Row4]
+_Row3 = tuple[float, float, float]
+_Row4 = tuple[float, float, float, float]
+_Matrix3 = tuple[_Row3, _Row3, _Row3]
+_Matrix4 = tuple[_Row4, _Row4, _Row4, _Row4]
 
 
 def _rigid(rows: _Matrix4) -> _Matrix4:
@@ -40,7 +42,8 @@ def _inside(name: str) -> str:
     return path.as_posix()
 
 
-_Pose, _File = Annotated[_Matrix4, AfterValidator(_rigid)], Annotated[str, AfterValidator(_inside)]
+_Pose = Annotated[_Matrix4, AfterValidator(_rigid)]
+_File = Annotated[str, AfterValidator(_inside)]
 
 
 class View(BaseModel):
