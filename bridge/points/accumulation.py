@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bridge.points.cloud import Points
+from bridge.points.cloud import STATIC, Points
 from bridge.points.recordings import Recording, open_recording
 from bridge.points.splatting import Canvas, Plane, View, front_of
 from bridge.projection.projector import DEFAULT_SIZE
@@ -70,7 +70,8 @@ class Accumulator:
         if apart[-1] - apart.min() < _STRAY_M:
             return self.show_frames(self.frames_at(time_s), views)
         # The frame of their time still has the road users that have come since.
-        return self.show_frames(list(dict.fromkeys([*self.frames_at(self._key_time_s[apart.argmin()]), own])), views)
+        points = self._measure(own).points
+        return self.show_frames(self.frames_at(self._key_time_s[apart.argmin()]), views, points[points.owner != STATIC])
 
     def gap_s(self, time_s: float) -> float:
         """How far from a time the nearest frame with points is."""
@@ -81,10 +82,10 @@ class Accumulator:
         start, stop = np.searchsorted(self._key_time_s, [time_s - self._reach_s, time_s + self._reach_s])
         return list(dict.fromkeys([_nearest(self._recording, time_s), *self._keys[start:stop].tolist()]))
 
-    def show_frames(self, frames: Sequence[int], views: Sequence[View]) -> list[Rgbd]:
+    def show_frames(self, frames: Sequence[int], views: Sequence[View], *more: Points) -> list[Rgbd]:
         """The first of the frames counts most, and gives the backdrop."""
         first, *others = map(self._measure, frames)
-        clouds, shown = [first.points, *(other.points for other in others)], []
+        clouds, shown = [first.points, *(other.points for other in others), *more], []
         for view in views:
             layers = [view.project(points) for points in clouds]
             canvas = Canvas(front_of(layers, view.size))
