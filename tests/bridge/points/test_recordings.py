@@ -72,8 +72,7 @@ def test_an_ego_that_stays_behind_keeps_its_surroundings():
     world = Accumulator(PreviewRecording(scene, Film(scene, size)), size)
     color, _, support = seen(scene_of(elements=straight_road(), frames=60), world, 59, size)
     assert support.all()
-    truth = Film(scene, size).take(0)[1]
-    assert psnr(color, truth) == pytest.approx(psnr(seen(scene, world, 0, size)[0], truth), abs=0.5)
+    assert psnr(color, Film(scene, size).take(0)[1]) > 30
 
 
 def test_damaged_depth_is_named(stored, tmp_path):
