@@ -75,12 +75,8 @@ class Assistant(nn.Module):
         used = torch.cat([own[: len(answer)] for own, answer in zip(tokens, answers, strict=True)])
         cosines = normalize(used, dim=1) @ normalize(self.language.embed(vocabulary.tolist()), dim=1).T
         targets = targets.to(cosines.device)
-        losses = (
-            cross_entropy(_SHARPNESS * cosines, targets, reduction="none")
-            + 1
-            - cosines.gather(1, targets[:, None])[:, 0]
-        )
-        return _mean_of_means(losses, answers)
+        apart = 1 - cosines.gather(1, targets[:, None])[:, 0]
+        return _mean_of_means(cross_entropy(_SHARPNESS * cosines, targets, reduction="none") + apart, answers)
 
     def read(self, examples: Sequence[Example]) -> tuple[Tensor, list[Tensor]]:
         """The loss of the given answers, and the decoder's states [length, C] at each one's tokens."""

@@ -109,8 +109,9 @@ def _run_stage(
 
 
 def _check(recipe: AssistantRecipe, folder: Path, processes: Processes) -> None:
-    inputs = [recipe.assistant.language_model, *(s.generator for s in recipe.stages if isinstance(s, JointStage))]
-    for path in map(Path, [*inputs, *(d.path for d in recipe.data.values() if not isinstance(d, PreviewQuestions))]):
+    inputs = [data.path for data in recipe.data.values() if not isinstance(data, PreviewQuestions)]
+    inputs += [Path(stage.generator) for stage in recipe.stages if isinstance(stage, JointStage)]
+    for path in (Path(recipe.assistant.language_model), *inputs):
         if path.is_absolute() and path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"holds {path}, which the run reads and might replace; choose another folder", folder)
     if processes.sharded:
