@@ -136,7 +136,7 @@ def write_videos(
 
 def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
     """What the user asked for that this model cannot be told."""
-    if names := undrawn_objects(scene):
+    if not config.denoiser.takes_points and (names := undrawn_objects(scene)):
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
         yield f"the model has no class for {listed}: labelled in the scene, but missing from the video"
     if prompt and config.draft_parts:
