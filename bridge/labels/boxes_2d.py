@@ -89,8 +89,7 @@ class _Labeller:
         if self._backdrop is None:
             return np.zeros(self._size[::-1], np.float32)
         mesh = self._backdrop.at(self._scene.ego.position[frame])
-        corners = transform_points(pixel_from_world, mesh.corners.reshape(-1, 3)).reshape(-1, 3, 3)
-        return rasterise(corners, mesh.surface, *self._size)[1]
+        return rasterise(mesh.corners, pixel_from_world, mesh.surface, *self._size)[1]
 
 
 def _world_from_unit(boxes: Boxes) -> Floats:

@@ -50,8 +50,11 @@ def _count(
         left, top = int(bounds[index, 0]), int(bounds[index, 1])
         width = min(math.ceil(bounds[index, 2]), closeness.shape[1]) - left
         height = min(math.ceil(bounds[index, 3]), closeness.shape[0]) - top
-        corners = _in_crop(triangles[starts[index] : stops[index]], pixel_from_unit[index], left, top)
-        _, alone = rasterise(corners, np.full(len(corners), _SOLID, np.uint8), width, height)
+        corners, crop_from_unit = triangles[starts[index] : stops[index]], pixel_from_unit[index].copy()
+        for column in range(4):
+            crop_from_unit[0, column] -= left * crop_from_unit[2, column]
+            crop_from_unit[1, column] -= top * crop_from_unit[2, column]
+        _, alone = rasterise(corners, crop_from_unit, np.full(len(corners), _SOLID, np.uint8), width, height)
         for row in range(height):
             for column in range(width):
                 counts[index, 0] += alone[row, column] > 0
@@ -60,20 +63,6 @@ def _count(
     for index in range(len(bounds)):
         _measure(owner, index + 1, bounds[index], counts[index])
     return counts
-
-
-@njit(inline="always")
-def _in_crop(triangles: Floats, matrix: Floats, left: int, top: int) -> Floats:
-    corners = np.empty(triangles.shape)
-    for triangle in range(len(triangles)):
-        for corner in range(3):
-            x, y, z = triangles[triangle, corner, 0], triangles[triangle, corner, 1], triangles[triangle, corner, 2]
-            point = corners[triangle, corner]
-            for axis in range(3):
-                point[axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
-            point[0] -= left * point[2]
-            point[1] -= top * point[2]
-    return corners
 
 
 @njit(inline="always")

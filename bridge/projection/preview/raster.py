@@ -10,6 +10,7 @@ from bridge.projection.preview.lighting import Atmosphere
 from bridge.projection.preview.mesh import Surface
 from bridge.scene.poses import Floats
 
+_Point = tuple[float, float, float]
 NEAR_M = 0.1
 _PAVEMENT, _MARK, _LAMP = int(Surface.PAVEMENT), int(Surface.MARK), int(Surface.LAMP)
 # Layers of the ground are triangulated apart and differ by centimetres in height, which at a grazing angle is a
@@ -19,17 +20,23 @@ _GROUND_TOLERANCE = 1.2
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def rasterise(
-    corners: Floats, surface: NDArray[np.uint8], width: int, height: int
+    corners: Floats, pixel_from_world: Floats, surface: NDArray[np.uint8], width: int, height: int
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """The nearest triangle (or -1) and its inverse depth (or 0) at each pixel's centre, both [H, W].
 
-    `corners` is [N, 3, 3] in homogeneous pixels: column times depth, row times depth, depth.
+    `pixel_from_world` [3, 4] takes `corners` [N, 3, 3] to homogeneous pixels: column times depth, row times depth,
+    depth.
     """
     nearest, closeness = np.full((height, width), -1, np.int32), np.zeros((height, width), np.float32)
     xs, ys = np.empty(4), np.empty(4)
     for index in range(len(corners)):
-        a, b, c = corners[index, 0], corners[index, 1], corners[index, 2]
-        if max(a[2], b[2], c[2]) < NEAR_M:
+        a, b, c = (
+            _homogeneous(pixel_from_world, corners, index, 0),
+            _homogeneous(pixel_from_world, corners, index, 1),
+            _homogeneous(pixel_from_world, corners, index, 2),
+        )
+        beyond_right = min(a[0] - width * a[2], b[0] - width * b[2], c[0] - width * c[2]) > 0
+        if max(a[2], b[2], c[2]) < NEAR_M or max(a[0], b[0], c[0]) < 0 or beyond_right:
             continue
         # With n the triangle's normal in this space, 1 / depth = n . (column, row, 1) / n . a.
         across = (b[1] - a[1]) * (c[2] - a[2]) - (b[2] - a[2]) * (c[1] - a[1])
@@ -42,13 +49,10 @@ def rasterise(
         across, down, constant = across / volume, down / volume, constant / volume
         tolerance = _GROUND_TOLERANCE if on_ground else 1.0
 
-        count = _clip_and_project(corners[index], xs, ys)
-        left, right, top, bottom = np.inf, -np.inf, np.inf, -np.inf
+        count = _clip_and_project((a, b, c), xs, ys)
+        top, bottom = np.inf, -np.inf
         for corner in range(count):
-            left, right = min(left, xs[corner]), max(right, xs[corner])
             top, bottom = min(top, ys[corner]), max(bottom, ys[corner])
-        if right < 0 or left > width:
-            continue
         for row in range(_first_center(top, height), _first_center(bottom, height)):
             y, left, right = row + 0.5, np.inf, -np.inf
             for corner in range(count):
@@ -65,13 +69,23 @@ def rasterise(
 
 
 @njit(inline="always")
+def _homogeneous(m: Floats, corners: Floats, index: int, corner: int) -> _Point:
+    x, y, z = corners[index, corner, 0], corners[index, corner, 1], corners[index, corner, 2]
+    return (
+        m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3],
+        m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3],
+        m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3],
+    )
+
+
+@njit(inline="always")
 def _first_center(position: float, size: int) -> int:
     """The first pixel whose centre is not before `position`, from 0 to `size`."""
     return math.ceil(min(max(position - 0.5, 0.0), float(size)))
 
 
 @njit(inline="always")
-def _clip_and_project(triangle: Floats, xs: Floats, ys: Floats) -> int:
+def _clip_and_project(triangle: tuple[_Point, _Point, _Point], xs: Floats, ys: Floats) -> int:
     """Fills in the pixels of the three or four corners of the part in front of the camera, and counts them."""
     count = 0
     for corner in range(3):

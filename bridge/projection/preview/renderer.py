@@ -16,7 +16,7 @@ from bridge.projection.preview.raster import rasterise, shade
 from bridge.projection.preview.road_users import road_users
 from bridge.projection.projector import DEFAULT_SIZE, check_size
 from bridge.scene import Boxes, Camera, Scene
-from bridge.scene.poses import Floats, transform_points
+from bridge.scene.poses import Floats
 from bridge.scene.views import Views
 
 _SUPERSAMPLING = 2
@@ -76,9 +76,9 @@ class Preview:
         views = zip(self._scene.rig.cameras, self._seen.cameras_from_world(frame), self._meshes(frame), strict=True)
         for camera, camera_from_world, mesh in views:
             pixel_from_camera = _pixel_from_camera(camera, width, height)
-            corners = transform_points(pixel_from_camera @ camera_from_world, mesh.corners.reshape(-1, 3))
+            pixel_from_world = (pixel_from_camera @ camera_from_world)[:3]
             ego_from_pixel = (camera.ego_from_camera @ np.linalg.inv(pixel_from_camera))[:3]
-            nearest, closeness = rasterise(corners.reshape(-1, 3, 3), mesh.surface, width, height)
+            nearest, closeness = rasterise(mesh.corners, pixel_from_world, mesh.surface, width, height)
             yield ego_from_pixel, nearest, closeness
 
     def _mesh(self, frame: int) -> Mesh:
