@@ -12,8 +12,10 @@ from bridge.jobs.model import ModelRequest
 from bridge.jobs.output import Output
 from bridge.jobs.source import SourceOptions, store_scene
 from bridge.loading import load
-from bridge.points import Accumulator, NoPoints, PointProjector, World, open_world, shifted
+from bridge.points import Accumulator, NoPoints, PointProjector, World, shifted
 from bridge.points.accumulation import REACH_S
+from bridge.points.conditions import stored_files, world_for
+from bridge.points.recordings import MADE_BY_MODEL, MODEL_DEPTH, NOT_MEASURED
 from bridge.points.shifting import run_into
 from bridge.projection import Projector
 from bridge.scene import Scene
@@ -45,6 +47,7 @@ def load_shifted(
         recorded = load(source, **options)
         scene, world = shifted(recorded, shift or 0), _world(request, source, options, recorded, shift)
         store_scene(output, scene, options)
+        output.add_inputs(stored_files(recorded) if world else ())
     return scene, world
 
 
@@ -59,11 +62,11 @@ def _world(
     if options.get("rig") is not None and "lidar" in scene.origin.absent:
         scene = load(source, **options | {"rig": None})
     try:
-        world = open_world(scene, request.config.size)
-    except NoPoints as error:
+        world = world_for(request.config, scene, source)
+    except NoPoints:
         if is_open:
             return None
-        raise NoPoints(f"model {request.config.name} needs points, but {error.cause}", source) from None
+        raise
     if is_open:
         request.choose(_DRAFT_SHIFT, f"{request.reason}, and the source has {world.kind} to shift")
     return world
@@ -83,6 +86,8 @@ def conditions_for(
         if shift:
             output.warn(f"{model.name} takes no points, so only the layout is shifted and the look is made up anew")
         return Projector(scene, model.size, prompt)
+    if world.kind == MODEL_DEPTH:
+        output.warn(NOT_MEASURED)
     if prompt or settings.get("weather"):
         output.warn("the points keep the recorded light and weather, which the model follows more than its prompt")
     if isinstance(world, Accumulator) and (far := sum(world.gap_s(time_s) > REACH_S for time_s in scene.time_s)):
@@ -102,7 +107,7 @@ def pictures(
         with closing(model.stream(source, seed=seed, **options)) as stream:
             yield from (views for frames in stream for views in frames)
         return
-    output.record["depth"] = "made by the model"
+    output.record["depth"] = MADE_BY_MODEL
     with closing(stream_rgbd(model, source, seed=seed, **options)) as runs:
         for frame, (views, depth) in enumerate(pair for run in runs for pair in zip(*run, strict=True)):
             write_depth(output.folder / "depth", scene.rig, frame, depth)

@@ -90,10 +90,10 @@ class Episode:
         self.world: World | None = None
         """What the source recorded, if the model takes points."""
         if not isinstance(self.model, str | Path) and self.model.config.denoiser.takes_points:
-            from bridge.points import open_world
+            from bridge.points.conditions import world_for
 
             recorded = self.course.recorded() if self.course.recorded else self.course.rehearsal
-            self.world = open_world(recorded, self.model.size)
+            self.world = world_for(self.model.config, recorded)
         self._prompt, self._stop_on_collision = prompt, stop_on_collision
         self.ending: str | None = "it has not been reset"
         self.was_clipped, self.imaging_s = False, 0.0

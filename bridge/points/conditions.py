@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.jobs.ownership import VIDEO_FOLDER
 from bridge.points.accumulation import Accumulator, Rgbd
 from bridge.points.measuring import views_of
-from bridge.points.recordings import open_recording
+from bridge.points.recordings import NoPoints, open_recording, output_of
 from bridge.points.splatting import Plane, View
 from bridge.projection import Projector
-from bridge.reconstruction import stored_beside
+from bridge.reconstruction import HEADER_FILE, stored_beside
 from bridge.scene import Scene
 from bridge.scene.views import Views
 from generator.conditions import Conditions, depth_code
+from generator.settings import ModelConfig
 
 
 class World(Protocol):
@@ -36,6 +39,21 @@ def open_world(scene: Scene, size: tuple[int, int]) -> World:
     Raises `NoPoints`, with the reason, if it has neither.
     """
     return stored_beside(scene) or Accumulator(open_recording(scene), size)
+
+
+def world_for(model: ModelConfig, scene: Scene, source: str | Path | None = None) -> World:
+    """As `open_world`, with an error that says who needs the points."""
+    try:
+        return open_world(scene, model.size)
+    except NoPoints as error:
+        raise NoPoints(f"model {model.name} needs points, but {error.cause}", source) from None
+
+
+def stored_files(scene: Scene) -> list[Path]:
+    """Those beside a stored scene that change whenever its Gaussians, or its video and depth, are made again."""
+    if (folder := output_of(scene)) is None:
+        return []
+    return [file for file in (folder / HEADER_FILE, *sorted(folder.glob(f"{VIDEO_FOLDER}/*.mp4"))) if file.is_file()]
 
 
 class PointProjector:

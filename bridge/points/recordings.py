@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.jobs.output import MAX_RUN_BYTES, RUN_FILE, SCENE_FOLDER
 from bridge.points.measuring import Measured, from_depth, from_returns, views_of
 from bridge.points.splatting import Plane
-from bridge.scene import Annotations, Captures, FileBytes, Reference, Scene, VideoFrame
-from bridge.scene.folder import HEADER, read_scene
+from bridge.scene import Annotations, FileBytes, Reference, Scene, VideoFrame
+from bridge.scene.folder import HEADER, read_json, read_scene
 from bridge.scene.poses import Floats, transform_points
 from bridge.scene.tracks import Tracks
 from bridge.scene.views import Views
@@ -19,6 +20,11 @@ from bridge.sources.datasets import read_points
 from bridge.sources.footage import read_pictures
 from generator.errors import InputError
 
+MADE_BY_MODEL = "made by the model"
+"""What `run.json` says of such a `depth/`."""
+MODEL_DEPTH = "model_depth"
+"""The `kind` of its points."""
+NOT_MEASURED = "the source's depth and video were made by a model, not measured, so its errors carry over"
 _BLOCK_FRAMES, _BLOCKS_KEPT = 24, 3
 _EGO_MARGIN_M = np.array([0.3, 0.3, 1.2])
 """Around the ego's box: its mirrors, and the sensors on its roof."""
@@ -53,15 +59,31 @@ class Footage(Recording, Protocol):
 
 def open_recording(scene: Scene) -> Footage:
     """Raises `NoPoints`, with the reason, unless the scene has LiDAR and pictures or was stored beside depth."""
-    stored = next((file.parent for file in scene.origin.files if file.name == HEADER), None)
-    if stored and stored.absolute().name == "scene" and (stored.absolute().parent / "depth").is_dir():
-        return DepthFolder(stored.absolute())
-    if scene.captures is None or not any(scene.captures.sweeps):
+    if (folder := output_of(scene)) and (folder / "depth").is_dir():
+        kind = _depth_kind(folder)
+        if kind != MODEL_DEPTH or not _has_sweeps(scene):
+            return DepthFolder(folder, kind)
+    if not _has_sweeps(scene):
         raise NoPoints(
             "the source has no LiDAR or depth to make points of; a data set with its LiDAR has, and so has an output "
             "of `simreal convert --to preview`"
         )
-    return Lidar(scene, scene.captures)
+    return Lidar(scene)
+
+
+def output_of(scene: Scene) -> Path | None:
+    """The output folder from which the scene was loaded, if any."""
+    stored = next((file.absolute().parent for file in scene.origin.files if file.name == HEADER), None)
+    return stored.parent if stored and stored.name == SCENE_FOLDER else None
+
+
+def _has_sweeps(scene: Scene) -> bool:
+    return scene.captures is not None and any(scene.captures.sweeps)
+
+
+def _depth_kind(folder: Path) -> str:
+    run = read_json(folder / RUN_FILE, MAX_RUN_BYTES) if (folder / RUN_FILE).exists() else None
+    return MODEL_DEPTH if isinstance(run, dict) and run.get("depth") == MADE_BY_MODEL else "depth"
 
 
 class Lidar:
@@ -69,7 +91,9 @@ class Lidar:
 
     kind = "lidar"
 
-    def __init__(self, scene: Scene, captures: Captures) -> None:
+    def __init__(self, scene: Scene) -> None:
+        if (captures := scene.captures) is None or not _has_sweeps(scene):
+            raise NoPoints("the source has no LiDAR")
         if not scene.origin.cameras_known:
             raise NoPoints("the source has LiDAR, but not the calibration and poses that place it in the pictures")
         has_sweep = np.array([sweep is not None for sweep in captures.sweeps])
@@ -106,10 +130,8 @@ class Lidar:
 class DepthFolder:
     """An output folder's `depth/` and `video/`. They belong to its scene as stored, whatever was made of that since."""
 
-    kind = "depth"
-
-    def __init__(self, scene_folder: Path) -> None:
-        self.scene, self._folder = read_scene(scene_folder), scene_folder.parent
+    def __init__(self, folder: Path, kind: str) -> None:
+        self.scene, self.kind, self._folder = read_scene(folder / SCENE_FOLDER), kind, folder
         self.frames, self._seen = np.arange(self.scene.frames), Views(self.scene)
         self._block = lru_cache(_BLOCKS_KEPT)(self._read_block)
         for frame in (0, self.scene.frames - 1):

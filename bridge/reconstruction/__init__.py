@@ -12,11 +12,10 @@ HEADER_FILE = "reconstruction.json"
 
 def stored_beside(scene: "Scene") -> "Reconstruction | None":
     """The reconstruction from whose folder the scene was loaded, if any. Without one, torch is not loaded."""
-    from bridge.scene.folder import HEADER
+    from bridge.points.recordings import output_of
 
-    stored = next((file.absolute().parent for file in scene.origin.files if file.name == HEADER), None)
-    if stored is None or stored.name != "scene" or not (stored.parent / HEADER_FILE).is_file():
+    if (folder := output_of(scene)) is None or not (folder / HEADER_FILE).is_file():
         return None
     from bridge.reconstruction.world import Reconstruction
 
-    return Reconstruction(stored.parent)
+    return Reconstruction(folder)

@@ -25,7 +25,7 @@ class PictureScore(BaseModel):
 class Header(BaseModel):
     format_version: Literal[1] = 1
     source: str
-    """`lidar` or `depth`."""
+    """`lidar`, `depth` or `model_depth`."""
     size: tuple[Pixels, Pixels]
     """Of the pictures that were fitted."""
     steps: int

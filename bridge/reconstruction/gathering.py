@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from bridge.points import open_recording
+from bridge.points.recordings import MODEL_DEPTH, NOT_MEASURED
 from bridge.reconstruction.choosing import Shot, blurred, evenly, held_out, sharpness, shots_by_frame
 from bridge.reconstruction.files import PictureScore
 from bridge.reconstruction.settings import MAX_PIXELS, Options
@@ -22,7 +23,7 @@ class Material:
     scene: Scene
     stage: Stage
     kind: str
-    """`lidar` or `depth`."""
+    """Of the recording."""
     fitted: dict[Shot, Target]
     held_out: dict[Shot, Target]
     dropped: list[PictureScore]
@@ -33,6 +34,10 @@ def gather(scene: Scene, options: Options, warn: Callable[[str], None]) -> Mater
     recording, size = open_recording(scene), options.size or options.budget.size
     if not (every := shots_by_frame(scene, recording)):
         raise InputError("none of its frames falls on a recorded one; leave out --fps")
+    if recording.kind == MODEL_DEPTH:
+        warn(NOT_MEASURED)
+    if recording.kind != "lidar" and (between := scene.frames - len(every)):
+        warn(f"{between} of {scene.frames} frames lie between the stored ones and are not used; see --fps")
     frames = [every[rank] for rank in evenly(len(every), options.max_frames or options.budget.frames)]
     if len(frames) < len(every):
         warn(f"{len(frames)} of {len(every)} frames are used, evenly spread; see --max-frames and --seconds")

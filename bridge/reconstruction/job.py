@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from bridge.jobs.output import Output, output_folder
 from bridge.jobs.source import SourceOptions, load_into
+from bridge.points.conditions import stored_files
 from bridge.reconstruction import DEFAULT_OUT, HEADER_FILE, MIN_PSNR_DB, files
 from bridge.reconstruction.gathering import Material, gather
 from bridge.reconstruction.scoring import compare, mean_psnr
@@ -55,8 +56,11 @@ def reconstruct(
     if place.exists() and place.resolve().is_relative_to(Path(out).expanduser().resolve()):
         raise InputError("holds the source, which the result would replace; choose another folder", out)
     settings = {"source": source, **given, "language": config and config.model_dump(), **loading}
-    with output_folder(out, "reconstruct", settings, overwrite, owned=[files.QUERIES_FOLDER]) as output:
+    # Answers go with the Gaussians that gave them. In any other result, a folder of that name is the user's.
+    answers = [files.QUERIES_FOLDER] * (Path(out).expanduser() / HEADER_FILE).is_file()
+    with output_folder(out, "reconstruct", settings, overwrite, answers) as output:
         loaded = load_into(output, source, loading)
+        output.add_inputs(stored_files(loaded))
         with _naming(source):
             with output.timed("pictures"):
                 material = gather(loaded, options, output.warn)

@@ -25,7 +25,7 @@ class Targets:
     def __init__(self, recording: Recording, stage: Stage, size: tuple[int, int], fitted: Collection[int]) -> None:
         """`fitted` are frames of the recording."""
         self._recording, self._stage, self._size, self._fitted = recording, stage, size, fitted
-        self._seen, self._dense = Views(recording.scene), recording.kind == "depth"
+        self._seen, self._dense = Views(recording.scene), recording.kind != "lidar"
         self._points = lru_cache(1 if self._dense else 2 * _MOST_SWEEPS)(self._measure)
 
     def make(self, shot: Shot, picture: NDArray[np.uint8]) -> Target:

@@ -29,6 +29,7 @@ from generator.gaussians.target import SKY_M
 _COVERED = 0.3
 """The alpha under which a pixel counts as unseen."""
 _MOST_OVERSAMPLING = 8
+_SAME_PLACE_M = 0.01
 
 
 class Reconstruction:
@@ -45,6 +46,9 @@ class Reconstruction:
         self.gaussians = Gaussians.load(self.folder / GAUSSIANS_FILE).to(choose_device(device))
         if ((self.gaussians.body < STATIC) | (self.gaussians.body >= len(self.header.tracks))).any():
             raise InputError(f"names an object that {HEADER_FILE} lacks", self.folder / GAUSSIANS_FILE, "body")
+        if not np.allclose(self.gaussians.origin, self.scene.ego.position[0], rtol=0, atol=_SAME_PLACE_M):
+            cause = f"was fitted to another drive than that in {SCENE_FOLDER}/; reconstruct it again"
+            raise InputError(cause, self.folder / GAUSSIANS_FILE)
         self._stage = Stage(np.array(self.gaussians.origin), self.header.tracks)
 
     def at(self, frame: int) -> Gaussians:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from tqdm import tqdm
 
-from bridge.points import Accumulator, NoPoints, open_recording
+from bridge.points import Accumulator, NoPoints
 from bridge.points.conditions import filled, point_channels, with_points
 from bridge.points.measuring import views_of
+from bridge.points.recordings import Lidar
 from bridge.points.splatting import Plane
 from bridge.scene import Scene
 from bridge.scene.views import Views
@@ -26,7 +27,7 @@ def check_lidar(recordings: Recordings, names: Sequence[str], progress: bool) ->
     """Refuses the first of those scenes that has no points."""
     for name in tqdm(names, desc=f"LiDAR of {recordings.name}", unit="scene", disable=not progress):
         try:
-            open_recording(recordings.read(name).scene)
+            Lidar(recordings.read(name).scene)
         except NoPoints as error:
             raise recordings.refusal(f"the model takes points, but in {name} {error.cause}") from None
 
@@ -36,7 +37,8 @@ def points_and_depth(
 ) -> tuple[Conditions, Plane]:
     """The conditions with points, and depth [T, V, H, W], for `seen`, which has some of the cameras of `recorded`."""
     height, width = conditions.layout.shape[-2:]
-    world, instants = Accumulator(open_recording(recorded), (width, height)), Views(seen)
+    # Never the depth beside a stored scene: that belongs to a preview or a model's video, not to the real pictures.
+    world, instants = Accumulator(Lidar(recorded), (width, height)), Views(seen)
     left_out_s, channels, depths = random.uniform(*_LEFT_OUT_S), [], []
     for frame in frames:
         time_s, views = float(seen.time_s[frame]), views_of(seen, instants, frame, (width, height))

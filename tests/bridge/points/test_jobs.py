@@ -63,6 +63,17 @@ def test_a_shift_gives_the_view_from_there_with_its_depth_and_labels(stored, tmp
     assert psnr(video(tmp_path / "out", 8), truth) > psnr(video(tmp_path / "plain", 8), truth) + 3
     depth, near = read_depth(tmp_path / "out" / "depth" / "CAM_FRONT" / "000008.png"), true_depth < 80
     assert np.median(np.abs(depth[near] / true_depth[near] - 1)) < 0.1
+    assert str(stored / "video" / "CAM_FRONT.mp4") in run["inputs"]
+
+
+def test_depth_that_a_model_made_is_not_taken_for_measured(stored, tmp_path, model):
+    assert not bridge.render(stored, tmp_path / "made", model=model, shift=1, seconds=0.1)["warnings"]
+    again = bridge.render(tmp_path / "made", tmp_path / "again", model=model, shift=1)
+    fit = bridge.reconstruct(tmp_path / "made", tmp_path / "fit", size=(32, 20), steps=0, min_psnr=0, language=False)
+    assert again["points"] == fit["reconstruction"]["source"] == "model_depth"
+    assert all("made by a model, not measured" in run["warnings"][0] for run in (again, fit))
+    bridge.render(write_lidar_drive(tmp_path / "drive"), tmp_path / "unshifted", model=model, seconds=0.1)
+    assert open_world(bridge.load(tmp_path / "unshifted"), SIZE).kind == "lidar"
 
 
 def test_without_points_auto_shifts_the_layout_and_a_model_that_needs_them_refuses(tmp_path, model):
@@ -71,7 +82,7 @@ def test_without_points_auto_shifts_the_layout_and_a_model_that_needs_them_refus
     with pytest.raises(NoPoints, match="cut_in: model draft-shift needs points, but the source has no LiDAR or depth"):
         bridge.render("cut_in", tmp_path / "out", model="draft-shift", **options)
     assert not (tmp_path / "out").exists()
-    with pytest.raises(NoPoints, match="no LiDAR or depth"):
+    with pytest.raises(NoPoints, match="draft-shift needs points, but the source has no LiDAR"):
         Episode(open_simulator("cut_in", rig="front", seconds=0.2), model)
     with pytest.raises(InputError, match="hold no points"):
         model.generate(bridge.project(bridge.load("cut_in", rig="front", seconds=0.1), SIZE))

@@ -110,6 +110,14 @@ def test_a_real_clip_has_its_own_depth_and_mostly_the_points_of_other_frames(tmp
         RealClips("logs", config, (160, 96), points=True)
 
 
+def test_real_clips_take_the_lidar_and_not_the_depth_of_a_preview_beside_their_scene(tmp_path):
+    bridge.convert(write_lidar_drive(tmp_path / "drive"), tmp_path / "stored", to="preview", seconds=0.1)
+    config = RealData(kind="scenes", path=tmp_path / "stored", cameras=("CAM_FRONT",))
+    (clip,) = RealClips("logs", config, (160, 96), points=True).clips((0, 0), 1, 1)
+    camera_x = (clip.conditions.world_from_ego[0, 0] @ clip.conditions.ego_from_camera[0])[0, 3]
+    assert clip.depth[0, 0, 42, 70] == pytest.approx(160 - camera_x, rel=0.01)
+
+
 def test_the_full_size_recipe_runs_at_a_tiny_size_on_a_lidar_drive(samples, tmp_path):
     source, start = write_lidar_drive(tmp_path / "drive"), goldens.write_golden_model(samples, "unimlvg", tmp_path)
     changes = [f"model.extends={start}", f"model.base={samples / 'reference' / 'sd3_base'}", "model.size=[64, 32]"]

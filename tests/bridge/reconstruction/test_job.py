@@ -14,6 +14,7 @@ from bridge.projection.preview import Preview
 from bridge.reconstruction import gathering, stored_beside
 from bridge.reconstruction.search import Search
 from bridge.reconstruction.world import Reconstruction
+from bridge.scene.folder import write_scene
 from generator.errors import InputError
 from tests.bridge.points.support import psnr, write_lidar_drive
 
@@ -99,6 +100,26 @@ def test_a_rejected_scene_leaves_the_earlier_result(preview, built):
     with pytest.raises(InputError, match=r"rejected: the fitted pictures reach .* under --min-psnr 60"):
         bridge.reconstruct(preview, built, **QUICK | {"min_psnr": 60}, overwrite=True)
     assert content(built) == before
+
+
+def test_gaussians_beside_another_drive_are_refused(built, tmp_path):
+    copy = shutil.copytree(built, tmp_path / "copy", ignore=shutil.ignore_patterns("scene"))
+    write_scene(shifted(bridge.load(built), 3), copy / "scene")
+    with pytest.raises(InputError, match=r"gaussians\.safetensors: was fitted to another drive"):
+        stored_beside(bridge.load(copy))
+
+
+def test_only_a_reconstructions_own_queries_are_replaced(preview, tmp_path):
+    bridge.convert(preview, tmp_path)
+    (tmp_path / "queries").mkdir()
+    for is_kept in (True, False):
+        bridge.reconstruct(preview, tmp_path, **QUICK, max_frames=1, overwrite=True)
+        assert (tmp_path / "queries").exists() == is_kept
+
+
+def test_frames_between_the_stored_ones_are_counted(preview, tmp_path):
+    (warning,) = bridge.reconstruct(preview, tmp_path, **QUICK, fps=4)["warnings"]
+    assert warning.startswith("3 of 4 frames lie between the stored ones")
 
 
 def test_the_source_is_never_replaced(preview):
