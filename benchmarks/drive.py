@@ -39,6 +39,7 @@ class FreeModel:
     """Has what `bridge.drive` uses of a loaded model."""
 
     config, denoiser, lag = find_model("draft"), SimpleNamespace(device="none"), 0
+    preset, accelerate = "exact", ()
 
     def __init__(self, size: tuple[int, int], rig: str) -> None:
         preview = Preview(bridge.load("cut_in", rig=rig, seconds=3), size)

@@ -219,6 +219,13 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
     assert isinstance(episode.imager, ModelImager)
     describe_model(output, episode.model, settings["seed"])
     output.record["points"] = episode.world and episode.world.kind
+    if episode.world:
+        from bridge.points.conditions import stored_files
+        from bridge.points.recordings import MODEL_DEPTH, NOT_MEASURED
+
+        output.add_inputs(stored_files(episode.course.rehearsal))
+        if episode.world.kind == MODEL_DEPTH:
+            output.warn(NOT_MEASURED)
     unsaid = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
     for warning in [*episode.model.warnings(episode.imager.conditions), *unsaid]:
         output.warn(warning)

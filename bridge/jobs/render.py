@@ -11,7 +11,7 @@ from tqdm import tqdm
 from bridge.exports.video import RigVideos
 from bridge.jobs.model import ModelRequest, describe_model
 from bridge.jobs.output import Output, output_folder
-from bridge.jobs.shift import Conditioner, check_footage, conditions_for, load_shifted, pictures
+from bridge.jobs.shift import Conditioner, check_shift, conditions_for, load_shifted, pictures
 from bridge.jobs.source import SourceOptions
 from bridge.jobs.verify import Verification
 from bridge.projection.styles import undrawn_objects
@@ -60,7 +60,7 @@ def render(
         options["fps"] = DEFAULT_FPS
     settings = {"source": source, "prompt": prompt, "reference": reference, "video": video, "strength": strength}
     settings["shift"] = shift
-    check_footage(shift, reference=reference, video=video)
+    check_shift(shift, source, out, reference=reference, video=video)
     check = Verification(verify, detector, min_adherence, retries, verify_every)
     with output_folder(out, "render", settings | options, overwrite) as output, ExitStack() as stack:
         # Everything that can be wrong with the input is found before the weights are downloaded or loaded.

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from bridge.exports.pictures import write_depth
 from bridge.jobs.model import ModelRequest
 from bridge.jobs.output import Output
+from bridge.jobs.ownership import SCENE_FOLDER, VIDEO_FOLDER
 from bridge.jobs.source import SourceOptions, store_scene
-from bridge.loading import load
+from bridge.loading import find_source, load
 from bridge.points import Accumulator, NoPoints, PointProjector, World, shifted
 from bridge.points.accumulation import REACH_S
 from bridge.points.conditions import stored_files, world_for
@@ -30,12 +31,19 @@ if TYPE_CHECKING:
 Conditioner = Projector | PointProjector
 
 _DRAFT, _DRAFT_SHIFT = "draft", "draft-shift"
+_OWN_PICTURES = ".", VIDEO_FOLDER, "reference"
 
 
-def check_footage(shift: float | None, **footage: str | Path | None) -> None:
+def check_shift(shift: float | None, source: str | Path, out: str | Path, **footage: str | Path | None) -> None:
     """`footage` has the values of the options that may name the source's own pictures."""
+    if not shift:
+        return
+    scene = find_source(source).resolve()
+    if scene == Path(out).expanduser().resolve() / SCENE_FOLDER:
+        raise InputError("holds the source, which the shifted drive would replace; choose another folder", out)
+    own = [scene.parent / name for name in _OWN_PICTURES] if scene.name == SCENE_FOLDER else []
     for option, value in footage.items():
-        if shift and value is not None and names_recorded(value):
+        if value is not None and (names_recorded(value) or Path(value).expanduser().resolve() in own):
             raise InputError("the recorded pictures were not taken from the shifted path", place=f"--{option}")
 
 

@@ -88,6 +88,15 @@ def test_without_points_auto_shifts_the_layout_and_a_model_that_needs_them_refus
         model.generate(bridge.project(bridge.load("cut_in", rig="front", seconds=0.1), SIZE))
 
 
+def test_a_shift_neither_replaces_its_source_nor_starts_from_its_video(stored, tmp_path):
+    for source in (stored, stored / "scene"):
+        with pytest.raises(InputError, match="holds the source"):
+            bridge.render(source, stored, shift=2, overwrite=True)
+    for video in (stored, stored / "video"):
+        with pytest.raises(InputError, match="--video: the recorded pictures were not taken from the shifted path"):
+            bridge.render(stored, tmp_path, shift=2, video=video)
+
+
 def test_lidar_serves_another_rig_and_recorded_pictures_are_refused(tmp_path, model):
     source = write_lidar_drive(tmp_path / "drive")
     run = bridge.render(source, tmp_path / "out", model=model, rig="front", shift=1, seconds=0.2)
