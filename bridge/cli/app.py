@@ -62,6 +62,11 @@ class _Terminal(logging.Handler):
             print(prefix + text, file=sys.stderr)
 
 
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Numba turns an interrupt that arrives in a compiled function into the cause of a SystemError."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit status."""
     if arguments is None:
@@ -78,6 +83,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if app(list(arguments) or ["--help"], prog_name="simreal", standalone_mode=False):
             log.error("interrupted")
             return FAILED
+    except SystemError as error:
+        if not _is_interrupt(error):
+            raise
+        log.error("interrupted")
+        return FAILED
     except InputError as error:
         log.error(error)
         return BAD_INPUT

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -24,6 +25,7 @@ from generator.training.run_settings import RunSettings
 _log = logging.getLogger("simreal")
 _PATIENCE = timedelta(hours=2)
 """The others wait while the first process writes tens of gigabytes."""
+_SETTLING_S = 0.5
 _LAUNCHER_PRECISIONS = {"fp16": "float16", "bf16": "bfloat16"}
 
 
@@ -37,7 +39,7 @@ class Processes:
         cpu = default_device() == "cpu" or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
         joined, self._state = distributed.is_initialized(), PartialState(cpu=cpu, timeout=_PATIENCE)
         if distributed.is_initialized() and not joined:
-            atexit.register(self._state.destroy_process_group)
+            atexit.register(self._leave)
         self.device: torch.device = torch.device("cpu") if cpu else self._state.device
         self.count: int = self._state.num_processes
         self.rank: int = self._state.process_index
@@ -47,6 +49,11 @@ class Processes:
         launcher = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
         if self.is_first and launcher != "no" and _LAUNCHER_PRECISIONS.get(launcher) != recipe.precision:
             _log.warning("the recipe's precision, %s, is used, not the launcher's %s", recipe.precision, launcher)
+
+    def _leave(self) -> None:
+        self._state.destroy_process_group()
+        # FSDP's mesh keeps gloo's threads alive, and one that frees its last tensors as Python ends aborts the process.
+        time.sleep(_SETTLING_S)
 
     def __str__(self) -> str:
         if self.count == 1:

@@ -190,6 +190,16 @@ def test_a_result_is_replaced_only_with_overwrite(tmp_path, capsys):
     assert (bridge.load(tmp_path).frames, bridge.load(tmp_path, fps=5, seconds=1).frames) == (20, 5)
 
 
+def test_an_interrupt_in_compiled_code_is_no_crash(tmp_path, monkeypatch, capsys):
+    def interrupted(*arguments, **keywords):
+        raise SystemError("CPUDispatcher returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("bridge.projection.preview.renderer.rasterise", interrupted)
+    assert simreal("convert", "cut_in", "--seconds", 0.1, "--to", "preview", "-o", tmp_path / "out") == 1
+    assert capsys.readouterr().err.endswith("error: interrupted\n")
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_terminated_job_leaves_the_earlier_result(tmp_path):
     bridge.convert("cut_in", tmp_path, seconds=0.1)
     before = digest(tmp_path)
