@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from bridge.jobs.model import ModelRequest, describe_model
 from bridge.jobs.output import SCENE_FOLDER, Output, log, output_folder
-from bridge.jobs.render import untold
 from bridge.jobs.source import SourceOptions
 from bridge.loop.agents.files import config_file
 from bridge.loop.agents.pilot import AGENT_TIMEOUT_S, Pilot
@@ -217,7 +216,6 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
         output.record |= {"model": PREVIEW, "seed": settings["seed"], "size": episode.imager.size}
         return
     assert isinstance(episode.imager, ModelImager)
-    describe_model(output, episode.model, settings["seed"])
     output.record["points"] = episode.world and episode.world.kind
     if episode.world:
         from bridge.points.conditions import stored_files
@@ -226,9 +224,8 @@ def _describe(output: Output, episode: Episode, settings: dict[str, Any]) -> Non
         output.add_inputs(stored_files(episode.course.rehearsal))
         if episode.world.kind == MODEL_DEPTH:
             output.warn(NOT_MEASURED)
-    unsaid = untold(episode.course.rehearsal, episode.model.config, settings.get("prompt"))
-    for warning in [*episode.model.warnings(episode.imager.conditions), *unsaid]:
-        output.warn(warning)
+    scene, first = episode.course.rehearsal, episode.imager.conditions
+    describe_model(output, episode.model, settings["seed"], scene, first, settings.get("prompt"))
 
 
 def _remarks(episode: Episode) -> Iterator[str]:

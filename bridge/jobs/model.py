@@ -1,13 +1,25 @@
 """The model of a job: known early, so that bad input is found first, and loaded late."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import generator
 from bridge.jobs.output import Output, log
+from bridge.projection.styles import undrawn_objects
+from bridge.scene import Scene
+from generator.conditions import Conditions
+from generator.draft.config import read_parts_config
 from generator.errors import InputError
-from generator.settings import Preset, choose_model, find_model, introduction, read_accelerations, read_preset
+from generator.settings import (
+    ModelConfig,
+    Preset,
+    choose_model,
+    find_model,
+    introduction,
+    read_accelerations,
+    read_preset,
+)
 
 if TYPE_CHECKING:
     from generator.sampling.video import Generator
@@ -41,9 +53,24 @@ class ModelRequest:
         return self.model
 
 
-def describe_model(output: Output, model: "Generator", seed: int) -> None:
+def describe_model(
+    output: Output, model: "Generator", seed: int, scene: Scene, first: Conditions, prompt: str | None
+) -> None:
+    """Records what makes the video, and warns where the scene, its `first` frame or the user's prompt is beyond it."""
     config = model.config
     output.record |= {"model": config.name, "model_note": config.note, "seed": seed, "size": model.size}
     weights = config.model_dump(mode="json", include={"checkpoint", "base", "draft_parts"}, exclude_none=True)
     output.record |= {"weights": weights, "preset": model.preset, "accelerate": list(model.accelerate)}
     output.record |= {"sampling": config.sampling.model_dump(), "device": str(model.denoiser.device)}
+    for warning in [*model.warnings(first), *_untold(scene, config, prompt)]:
+        output.warn(warning)
+
+
+def _untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
+    """What the user asked for that this model cannot be told."""
+    if not config.denoiser.takes_points and (names := undrawn_objects(scene)):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        yield f"the model has no class for {listed}: labelled in the scene, but missing from the video"
+    if prompt and config.draft_parts:
+        stems = read_parts_config(config.draft_parts).text.stems
+        yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"

@@ -1,6 +1,6 @@
 """`simreal render`: a source becomes labelled surround video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -14,11 +14,9 @@ from bridge.jobs.output import Output, output_folder
 from bridge.jobs.shift import Conditioner, check_shift, conditions_for, load_shifted, pictures
 from bridge.jobs.source import SourceOptions
 from bridge.jobs.verify import Verification
-from bridge.projection.styles import undrawn_objects
 from bridge.scene import Scene
 from bridge.scene.timing import DEFAULT_FPS
 from bridge.sources.footage import RecordedFootage, RigFootage, names_recorded, read_reference_frames
-from generator.draft.config import read_parts_config
 from generator.settings import ModelConfig
 
 if TYPE_CHECKING:
@@ -73,9 +71,7 @@ def render(
             judge = check.loaded_judge() if check else None
             loaded = request.load()
         projector = conditions_for(output, scene, world, loaded, prompt)
-        describe_model(output, loaded, seed)
-        for warning in [*loaded.warnings(projector.window(0, 1)), *untold(scene, loaded.config, prompt)]:
-            output.warn(warning)
+        describe_model(output, loaded, seed, scene, projector.window(0, 1), prompt)
         output.label(scene, loaded.size)
 
         def film(seed: int) -> None:
@@ -132,16 +128,6 @@ def write_videos(
         with closing(pictures(output, scene, model, source, seed, **given | {"progress": advance})) as made:
             for views in made:
                 videos.append(views)
-
-
-def untold(scene: Scene, config: ModelConfig, prompt: str | None) -> Iterator[str]:
-    """What the user asked for that this model cannot be told."""
-    if not config.denoiser.takes_points and (names := undrawn_objects(scene)):
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-        yield f"the model has no class for {listed}: labelled in the scene, but missing from the video"
-    if prompt and config.draft_parts:
-        stems = read_parts_config(config.draft_parts).text.stems
-        yield f"{config.name} reads only the words of a prompt that start with: {', '.join(stems)}"
 
 
 def prompt_changes(scene: Scene, projector: Conditioner) -> dict[str, list[dict[str, Any]]]:

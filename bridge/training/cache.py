@@ -1,19 +1,19 @@
 """Small JSON files in the user's cache, which several processes may share."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from bridge.scene import digests
 from generator.config import Config, ModelT
 from generator.errors import InputError
 from generator.files import atomic_file
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:24]
+    return digests.digest(*values)[:24]
 
 
 def load(kind: type[ModelT], file: Path) -> ModelT | None:

@@ -7,7 +7,7 @@ import torch
 
 from bridge.jobs.model import ModelRequest, describe_model
 from bridge.jobs.output import Output
-from bridge.jobs.render import prompt_changes, untold, write_videos
+from bridge.jobs.render import prompt_changes, write_videos
 from bridge.jobs.shift import conditions_for
 from bridge.points import World
 from bridge.scene import Scene
@@ -44,9 +44,7 @@ def imagine(
         generator.text_encoder = PromptCache(informed)
     world = world_at(generator.size) if generator.config.denoiser.takes_points else None
     conditions = conditions_for(output, target, world, generator, description.answer)
-    describe_model(output, generator, seed)
-    for warning in [*generator.warnings(conditions.window(0, 1)), *untold(target, generator.config, None)]:
-        output.warn(warning)
+    describe_model(output, generator, seed, target, conditions.window(0, 1), prompt=None)
     output.label(target, generator.size)
     write_videos(output, target, generator, conditions, seed, {}, progress)
     output.record["prompts"] = prompt_changes(target, conditions)
